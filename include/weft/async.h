@@ -1,0 +1,207 @@
+/* Async functions: straight-line C that can wait. docs/async-functions.md has the rules.
+ *
+ *     struct greet {            // the frame: arguments, and whatever lives across an await
+ *         weft_stream *conn;
+ *     };
+ *     WEFT_ASYNC(greet) {
+ *         WEFT_TRY(weft_write_all(self->conn, "hello\n", 6));
+ *     } WEFT_FINALLY {
+ *         weft_stream_close(self->conn);
+ *     } WEFT_END
+ *
+ * An async function compiles to a step function. Each await saves its place in the frame and returns to the
+ * runtime, which later calls the step function again with the op's result. So locals end at every await.
+ *
+ * C++ can use WEFT_FN and include headers that hold a WEFT_ASYNC_DECLARE; the other macros are for C. */
+#ifndef WEFT_ASYNC_H
+#define WEFT_ASYNC_H
+
+#include "base.h"
+
+/* What a step function gives the runtime. Kinds other than WEFT_RETURNED_ are private to the runtime. */
+typedef struct {
+    int64_t value;
+    int kind;
+} weft_step_;
+
+/* The function has ended, cleanup included, and `value` is its result. */
+#define WEFT_RETURNED_ 0
+
+/* The head of a frame. The user's struct follows, rounded up to its alignment. */
+typedef struct weft_frame_ {
+    const struct weft_function_ *function;
+    int64_t result; /* the body's result while the cleanup runs */
+    int32_t resume; /* where to go on, in bytes of code from the start; 0 before the first step */
+    uint16_t line;  /* of the await in progress; 0 before the first */
+    bool cleanup;   /* the cleanup has begun; if set before the first step, the body is skipped */
+    uint8_t flags;  /* the runtime's */
+} weft_frame_;
+
+typedef struct weft_function_ {
+    weft_step_ (*step)(weft_frame_ *frame, int64_t input);
+    const char *name;
+    const char *file;
+    size_t size; /* of the user's struct */
+    size_t align;
+    int line;
+} weft_function_;
+
+/* Starts an op for the running task. The step function returns what this returns. */
+WEFT_API weft_step_ weft_await_(weft_op *op);
+
+/* The user's struct. With a constant `align` no stricter than the head's, this is one addition. */
+static inline void *weft_self_(weft_frame_ *frame, size_t align) {
+    char *end = (char *)(frame + 1);
+    return align <= __alignof__(weft_frame_) ? end : end + (-(uintptr_t)end & (align - 1));
+}
+
+WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*plain)(void *), void *arg) {
+    weft_co co = {async, plain, arg};
+    return co;
+}
+
+/* Names the function that returns an async function's description. A function, not an object, so that one
+ * declaration serves with and without `static`. */
+#define WEFT_DESCRIBE_(name) weft_async_##name##_
+
+#ifdef __cplusplus
+
+#define WEFT_FN(function, ...) weft_co_(NULL, (function), (__VA_ARGS__))
+#define WEFT_ASYNC_DECLARE(name) extern "C" const weft_function_ *WEFT_DESCRIBE_(name)(void)
+
+#else
+
+/* WEFT_FN(function, arg): a weft_co for a plain `int64_t function(void *arg)`. `arg` is passed as it is, so
+ * what it points to must outlive the call. A function of another type does not compile. */
+#define WEFT_FN(function, ...) \
+    weft_co_(NULL, _Generic((function), int64_t(*)(void *) : (function), void * : (function)), (__VA_ARGS__))
+
+/* WEFT_CO(name, .field = ...): a weft_co for an async function. Other fields are zero. It points to a
+ * temporary on the stack, so pass it straight on: never store or return it. */
+#define WEFT_CO(...) WEFT_CO_(__VA_ARGS__, )
+
+/* WEFT_CALL(name, .field = ...): an op that runs the function within this task, and gives its result. */
+#define WEFT_CALL(...) weft_call(WEFT_CO(__VA_ARGS__))
+
+/* WEFT_ASYNC(name) { ... } WEFT_END defines a file-local async function over `struct name`, which the body
+ * reaches as `self`. Falling off the end returns 0. */
+#define WEFT_ASYNC(name) WEFT_BEGIN_(static __attribute__((unused)), name)
+
+/* For a function that other files use, put `WEFT_ASYNC_DECLARE(name);` in a header, after the struct, and
+ * write WEFT_ASYNC_DEFINE in place of WEFT_ASYNC. `static WEFT_ASYNC_DECLARE(name);` announces a file-local
+ * one, for mutual recursion. */
+#define WEFT_ASYNC_DECLARE(name) const weft_function_ *WEFT_DESCRIBE_(name)(void)
+#define WEFT_ASYNC_DEFINE(name) WEFT_BEGIN_(extern, name)
+
+/* Starts the cleanup, which runs exactly once, however the body ends. It may await: no cancel or timeout from
+ * outside reaches it. Falling off its end keeps the body's result. */
+#define WEFT_FINALLY                 \
+    weft_leave_:                     \
+    __attribute__((unused));         \
+    }                                \
+    weft_frame_now_->cleanup = true; \
+    {                                \
+        WEFT_DECLARE_LEAVE_          \
+        enum { weft_result_needs_weft_finally_ };
+
+/* Ends an async function. No semicolon follows. */
+#define WEFT_END                                                  \
+    weft_leave_:                                                  \
+    __attribute__((unused));                                      \
+    }                                                             \
+    return (weft_step_){weft_frame_now_->result, WEFT_RETURNED_}; \
+    }                                                             \
+    _Pragma("GCC diagnostic pop")
+
+/* In the cleanup: the body's result. */
+#define WEFT_RESULT ((void)weft_result_needs_weft_finally_, weft_frame_now_->result)
+
+/* WEFT_RETURN(value) ends the body with an int64_t. In the cleanup, it ends that and replaces the result. */
+#define WEFT_RETURN(...)                                                               \
+    do {                                                                               \
+        _Static_assert(WEFT_IS_INTEGER_(__VA_ARGS__), "WEFT_RETURN takes an integer"); \
+        weft_frame_now_->result = (__VA_ARGS__);                                       \
+        goto weft_leave_;                                                              \
+    } while (0)
+
+/* WEFT_AWAIT(lvalue, op) waits for the op and stores its result. The lvalue is evaluated after the wait. */
+#define WEFT_AWAIT(lvalue, ...)                                                   \
+    do {                                                                          \
+        _Static_assert(__builtin_types_compatible_p(__typeof__(lvalue), int64_t), \
+                       "WEFT_AWAIT stores its result in an int64_t");             \
+        WEFT_SUSPEND_(__COUNTER__, __VA_ARGS__)                                   \
+        (lvalue) = weft_input_;                                                   \
+    } while (0)
+
+/* WEFT_TRY(op) waits for the op, and hands a negative result to WEFT_RETURN. */
+#define WEFT_TRY(...)                                  \
+    do {                                               \
+        WEFT_SUSPEND_(__COUNTER__, __VA_ARGS__)        \
+        if (weft_input_ < 0) WEFT_RETURN(weft_input_); \
+    } while (0)
+
+/* WEFT_DO(op) waits for the op and discards its result. */
+#define WEFT_DO(...)                            \
+    do {                                        \
+        WEFT_SUSPEND_(__COUNTER__, __VA_ARGS__) \
+    } while (0)
+
+/* The rest of this file is the machinery behind the macros above. */
+
+#define WEFT_CO_(name, ...) weft_co_(WEFT_DESCRIBE_(name)(), NULL, __extension__ &(struct name){__VA_ARGS__})
+
+/* Classes 1 to 4 are integer, character, enumeration and boolean. */
+#define WEFT_IS_INTEGER_(...) ((unsigned)__builtin_classify_type((__VA_ARGS__)) - 1 < 4)
+
+#define WEFT_PRAGMA_(text) _Pragma(#text)
+#define WEFT_ERROR_(warning) WEFT_PRAGMA_(GCC diagnostic error warning)
+
+#ifdef __clang__
+#define WEFT_COMPILER_GUARDS_ WEFT_ERROR_("-Wsometimes-uninitialized")
+#define WEFT_STEP_ATTRIBUTES_
+#else
+#define WEFT_COMPILER_GUARDS_ WEFT_ERROR_("-Wmaybe-uninitialized")
+#ifdef __OPTIMIZE__
+#define WEFT_STEP_ATTRIBUTES_ __attribute__((noclone, optimize("no-tree-ccp")))
+#else
+#define WEFT_STEP_ATTRIBUTES_ __attribute__((noclone, optimize("Og", "no-tree-ccp")))
+#endif
+#endif
+
+#define WEFT_GUARDS_                                                                             \
+    _Pragma("GCC diagnostic push") WEFT_ERROR_("-Wuninitialized") WEFT_ERROR_("-Wunused-result") \
+        WEFT_ERROR_("-Wreturn-type") WEFT_COMPILER_GUARDS_
+
+#define WEFT_DECLARE_LEAVE_ __label__ weft_leave_;
+
+#define WEFT_BEGIN_(linkage, name)                                                                           \
+    WEFT_STEP_ATTRIBUTES_ static weft_step_ weft_step_##name##_(weft_frame_ *, int64_t);                     \
+    linkage const weft_function_ *WEFT_DESCRIBE_(name)(void) {                                               \
+        static const weft_function_ weft_description_ = {                                                    \
+            weft_step_##name##_, #name, __FILE__, sizeof(struct name), _Alignof(struct name), __LINE__};     \
+        return &weft_description_;                                                                           \
+    }                                                                                                        \
+    WEFT_GUARDS_                                                                                             \
+    __extension__ static weft_step_ weft_step_##name##_(weft_frame_ *weft_frame_now_, int64_t weft_input_) { \
+        struct name *const self = (struct name *)weft_self_(weft_frame_now_, _Alignof(struct name));         \
+        (void)self;                                                                                          \
+        (void)weft_input_;                                                                                   \
+        goto *(void *)((char *)&&weft_start_ + weft_frame_now_->resume);                                     \
+    weft_start_ : {                                                                                          \
+        WEFT_DECLARE_LEAVE_                                                                                  \
+        if (weft_frame_now_->cleanup) goto weft_leave_;                                                      \
+        weft_frame_now_->result = 0;
+
+#define WEFT_SUSPEND_(id, ...) WEFT_SUSPEND_AT_(WEFT_LABEL_(id), __VA_ARGS__)
+#define WEFT_LABEL_(id) weft_resume_##id##_
+#define WEFT_SUSPEND_AT_(label, ...)                                                       \
+    {                                                                                      \
+        weft_frame_now_->resume = (int32_t)((char *)&&label - (char *)&&weft_start_);      \
+        weft_frame_now_->line = (uint16_t)(__LINE__ < UINT16_MAX ? __LINE__ : UINT16_MAX); \
+        weft_op weft_awaited_ = (__VA_ARGS__);                                             \
+        return weft_await_(&weft_awaited_);                                                \
+    }                                                                                      \
+    label:;
+
+#endif
+#endif
