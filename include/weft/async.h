@@ -71,6 +71,21 @@ WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*pl
 
 #else
 
+/* gcc judges an uninitialised read by where its operator is spelled, which is often in a macro below. So the
+ * guard must be on here too, and these lines must not count as a system header, as they would once installed.
+ * A line marker ends that status; the pragma before it keeps -Wpedantic quiet about the marker. */
+/* clang-format off */
+#ifndef __clang__
+#if __INCLUDE_LEVEL__
+#pragma GCC system_header
+# 82 __FILE__
+#endif
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wuninitialized"
+#pragma GCC diagnostic error "-Wmaybe-uninitialized"
+#endif
+/* clang-format on */
+
 /* WEFT_FN(function, arg): a weft_co for a plain `int64_t function(void *arg)`. `arg` is passed as it is, so
  * what it points to must outlive the call. A function of another type does not compile. */
 #define WEFT_FN(function, ...) \
@@ -101,7 +116,7 @@ WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*pl
     }                                \
     weft_frame_now_->cleanup = true; \
     {                                \
-        WEFT_DECLARE_LEAVE_          \
+        __label__ weft_leave_;       \
         enum { weft_result_needs_weft_finally_ };
 
 /* Ends an async function. No semicolon follows. */
@@ -147,51 +162,72 @@ WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*pl
     } while (0)
 
 /* The rest of this file is the machinery behind the macros above. */
+/* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and keywords */
 
 #define WEFT_CO_(name, ...) weft_co_(WEFT_DESCRIBE_(name)(), NULL, __extension__ &(struct name){__VA_ARGS__})
 
 /* Classes 1 to 4 are integer, character, enumeration and boolean. */
 #define WEFT_IS_INTEGER_(...) ((unsigned)__builtin_classify_type((__VA_ARGS__)) - 1 < 4)
 
-#define WEFT_PRAGMA_(text) _Pragma(#text)
-#define WEFT_ERROR_(warning) WEFT_PRAGMA_(GCC diagnostic error warning)
-
+/* To the compiler, a local read after an await is a read of an uninitialised variable. The guard turns that
+ * warning into an error, and sees to it that the warning is given. */
 #ifdef __clang__
-#define WEFT_COMPILER_GUARDS_ WEFT_ERROR_("-Wsometimes-uninitialized")
+
+#define WEFT_GUARD_LOCALS_ _Pragma("GCC diagnostic error \"-Wsometimes-uninitialized\"")
 #define WEFT_STEP_ATTRIBUTES_
+
+/* clang reports a path only if it can blame a plain branch, which a computed goto is not. This one costs no
+ * code. */
+#define WEFT_RESUMED_ if (!weft_frame_now_) __builtin_unreachable();
+
 #else
-#define WEFT_COMPILER_GUARDS_ WEFT_ERROR_("-Wmaybe-uninitialized")
+
+#define WEFT_GUARD_LOCALS_ _Pragma("GCC diagnostic error \"-Wmaybe-uninitialized\"")
+
+/* gcc looks only when it optimises, and late. By then each of these passes would have merged "undefined" with
+ * a constant into that constant, which hides the mistake and may change the result. */
+#define WEFT_KEEP_UNDEFINED_ \
+    "no-tree-ccp", "no-tree-fre", "no-tree-pre", "no-code-hoisting", "no-tree-vrp", "no-tree-dominator-opts"
 #ifdef __OPTIMIZE__
-#define WEFT_STEP_ATTRIBUTES_ __attribute__((noclone, optimize("no-tree-ccp")))
+#define WEFT_STEP_ATTRIBUTES_ __attribute__((noclone, optimize(WEFT_KEEP_UNDEFINED_)))
 #else
-#define WEFT_STEP_ATTRIBUTES_ __attribute__((noclone, optimize("Og", "no-tree-ccp")))
+#define WEFT_STEP_ATTRIBUTES_ __attribute__((noclone, optimize("Og", WEFT_KEEP_UNDEFINED_)))
 #endif
+
+#define WEFT_RESUMED_
+
 #endif
 
-#define WEFT_GUARDS_                                                                             \
-    _Pragma("GCC diagnostic push") WEFT_ERROR_("-Wuninitialized") WEFT_ERROR_("-Wunused-result") \
-        WEFT_ERROR_("-Wreturn-type") WEFT_COMPILER_GUARDS_
-
-#define WEFT_DECLARE_LEAVE_ __label__ weft_leave_;
-
+/* Opens the step function and the body's block; WEFT_END closes both and pops the diagnostics.
+ * - It resumes by computed goto: `case` labels would be captured by a switch of the user's.
+ * - It returns a struct, so that the user's own `return` cannot compile.
+ * - The body and the cleanup each end in a weft_leave_ of their own, for WEFT_RETURN. */
 #define WEFT_BEGIN_(linkage, name)                                                                           \
-    WEFT_STEP_ATTRIBUTES_ static weft_step_ weft_step_##name##_(weft_frame_ *, int64_t);                     \
+    WEFT_STEP_ATTRIBUTES_ static weft_step_ weft_step_##name##_(weft_frame_ *weft_frame_now_,                \
+                                                                int64_t weft_input_);                        \
     linkage const weft_function_ *WEFT_DESCRIBE_(name)(void) {                                               \
         static const weft_function_ weft_description_ = {                                                    \
             weft_step_##name##_, #name, __FILE__, sizeof(struct name), _Alignof(struct name), __LINE__};     \
         return &weft_description_;                                                                           \
     }                                                                                                        \
-    WEFT_GUARDS_                                                                                             \
+    _Pragma("GCC diagnostic push")                                                                           \
+    _Pragma("GCC diagnostic error \"-Wunused-result\"")                                                      \
+    _Pragma("GCC diagnostic error \"-Wreturn-type\"")                                                        \
+    _Pragma("GCC diagnostic error \"-Wuninitialized\"")                                                      \
+    WEFT_GUARD_LOCALS_                                                                                       \
     __extension__ static weft_step_ weft_step_##name##_(weft_frame_ *weft_frame_now_, int64_t weft_input_) { \
         struct name *const self = (struct name *)weft_self_(weft_frame_now_, _Alignof(struct name));         \
         (void)self;                                                                                          \
         (void)weft_input_;                                                                                   \
         goto *(void *)((char *)&&weft_start_ + weft_frame_now_->resume);                                     \
-    weft_start_ : {                                                                                          \
-        WEFT_DECLARE_LEAVE_                                                                                  \
-        if (weft_frame_now_->cleanup) goto weft_leave_;                                                      \
-        weft_frame_now_->result = 0;
+    weft_start_:                                                                                             \
+        {                                                                                                    \
+            __label__ weft_leave_;                                                                           \
+            if (weft_frame_now_->cleanup) goto weft_leave_;                                                  \
+            weft_frame_now_->result = 0;
 
+/* The op starts before the step function returns, while the locals and literals that made it still live. */
 #define WEFT_SUSPEND_(id, ...) WEFT_SUSPEND_AT_(WEFT_LABEL_(id), __VA_ARGS__)
 #define WEFT_LABEL_(id) weft_resume_##id##_
 #define WEFT_SUSPEND_AT_(label, ...)                                                       \
@@ -201,7 +237,15 @@ WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*pl
         weft_op weft_awaited_ = (__VA_ARGS__);                                             \
         return weft_await_(&weft_awaited_);                                                \
     }                                                                                      \
-    label:;
+    label:;                                                                                \
+    WEFT_RESUMED_
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+/* clang-format on */
+
+#ifndef __clang__
+#pragma GCC diagnostic pop
+#endif
 
 #endif
 #endif
