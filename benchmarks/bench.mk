@@ -1,0 +1,12 @@
+# make bench BENCH_ARGS='fib skynet --workers 2'; `python3 benchmarks/run.py --help` lists the options.
+# Workloads register themselves, so BENCH_OMIT can leave files out: BENCH_OMIT='jobs.c policies.c'.
+BENCH_SOURCES := $(filter-out $(addprefix benchmarks/weft/,$(BENCH_OMIT)),$(wildcard benchmarks/weft/*.c))
+BENCH_HEADERS := $(wildcard benchmarks/*.h benchmarks/weft/*.h include/*.h include/weft/*.h)
+
+$(BUILD)/bench/weft: $(BENCH_SOURCES) $(BENCH_HEADERS) $(BUILD)/libweft.so
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -D_GNU_SOURCE -Iinclude $(CFLAGS) $(WARNINGS) -pthread -o $@ $(BENCH_SOURCES) $(USER_LIBS)
+
+.PHONY: bench
+bench: $(BUILD)/bench/weft $(patsubst %.c,$(BUILD)/%,$(wildcard examples/kv.c))
+	CC='$(CC)' python3 benchmarks/run.py --build $(BUILD) $(BENCH_ARGS)

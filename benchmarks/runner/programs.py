@@ -1,0 +1,143 @@
+"""Finds or builds the programs that the benchmarks run."""
+
+import ctypes.util
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+SOURCES = Path(__file__).resolve().parent.parent
+DEBIAN_CRATES = Path("/usr/share/cargo/registry")
+
+
+class Unavailable(Exception):
+    """Something that a row needs is missing. The row is skipped, which is no failure."""
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    version: str = ""
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+def find_tool(name: str, hint: str) -> Path:
+    path = shutil.which(name)
+    if not path:
+        raise Unavailable(f"{name} is not installed ({hint})")
+    return Path(path)
+
+
+def version_from(*command: str | Path) -> str:
+    """The first dotted number that the command prints, or nothing."""
+    try:
+        output = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    except OSError:
+        return ""
+    match = re.search(r"\d+(\.\d+)+", output)
+    return match[0] if match else ""
+
+
+def run_build(command: list[str | Path], hint: str, environment: Mapping[str, str] | None = None) -> None:
+    try:
+        done = subprocess.run(
+            command, env={**os.environ, **(environment or {})}, capture_output=True, text=True, check=False
+        )
+    except OSError as error:
+        raise Unavailable(f"cannot run {command[0]} ({hint})") from error
+    if done.returncode:
+        errors = [line for line in done.stderr.splitlines() if "error" in line] or [done.stderr.strip()]
+        raise Unavailable(f"it does not build ({hint}): {errors[0]}")
+
+
+def compile_source(source: str, output: Path, library: str | None, hint: str) -> Path:
+    inputs = [SOURCES / source, SOURCES / "measure.h"]
+    if not output.exists() or any(path.stat().st_mtime > output.stat().st_mtime for path in inputs):
+        variable, default = ("CXX", "c++") if source.endswith(".cpp") else ("CC", "cc")
+        compiler = shlex.split(os.environ.get(variable, default))
+        libraries = [f"-l{library}"] if library else []
+        run_build([*compiler, "-O2", "-D_GNU_SOURCE", "-pthread", "-o", output, inputs[0], *libraries], hint)
+    return output
+
+
+def already_built(path: Path) -> Path:
+    if not path.exists():
+        raise Unavailable(f"{path} is not built (make bench builds it)")
+    return path
+
+
+def weft(build: Path) -> Program:
+    return Program(already_built(build / "bench/weft"))
+
+
+def weft_no_watch(build: Path) -> Program:
+    return Program(weft(build).path, environment={"BENCH_NO_WATCH": "1"})
+
+
+def tokio(build: Path) -> Program:
+    """Runs on mimalloc, which makes its spawns about twice as fast and the comparison fair."""
+    hint = "apt install cargo librust-tokio-dev"
+    crates = sorted(DEBIAN_CRATES.glob("tokio-1.*"))
+    if not crates:
+        raise Unavailable(f"its sources are not installed ({hint})")
+    mimalloc = ctypes.util.find_library("mimalloc")
+    if not mimalloc:
+        raise Unavailable("there is no mimalloc to preload (apt install libmimalloc-dev)")
+    # Cargo writes a lock file beside the manifest, so it builds a copy.
+    copy = shutil.copytree(SOURCES / "peers/tokio", build / "bench/tokio", dirs_exist_ok=True)
+    run_build(
+        [
+            *("cargo", "build", "--release", "--offline"),
+            *("--manifest-path", copy / "Cargo.toml", "--target-dir", copy / "target"),
+            *("--config", 'source.crates-io.replace-with="debian"'),
+            *("--config", f'source.debian.directory="{DEBIAN_CRATES}"'),
+        ],
+        hint,
+    )
+    version = crates[-1].name.removeprefix("tokio-")
+    return Program(copy / "target/release/peer", version, {"LD_PRELOAD": mimalloc})
+
+
+def go(build: Path) -> Program:
+    hint = "put a current go on PATH, or name it in $GO"
+    if shutil.which("micromamba"):
+        hint += "; `micromamba create -c conda-forge -p DIR go-nocgo` installs DIR/bin/go"
+    tool = find_tool(os.environ.get("GO", "go"), hint)
+    output = build / "bench/go-peer"
+    environment = {"CGO_ENABLED": "0", "GOTOOLCHAIN": "local"}
+    run_build([tool, "build", "-o", output, SOURCES / "peers/go/main.go"], hint, environment)
+    return Program(output, version_from(tool, "version"))
+
+
+def tbb(build: Path) -> Program:
+    path = compile_source("peers/tbb.cpp", build / "bench/tbb", "tbb", "apt install g++ libtbb-dev")
+    return Program(path, version_from("pkg-config", "--modversion", "tbb"))
+
+
+def libuv(build: Path) -> Program:
+    path = compile_source("peers/libuv.c", build / "bench/libuv", "uv", "apt install libuv1-dev")
+    return Program(path, version_from("pkg-config", "--modversion", "libuv"))
+
+
+def redis(_: Path) -> Program:
+    path = find_tool("redis-server", "apt install redis-server")
+    return Program(path, version_from(path, "--version"))
+
+
+RECIPES: dict[str, Callable[[Path], Program]] = {
+    "weft": weft,
+    "no-watch": weft_no_watch,
+    "kv": lambda build: Program(already_built(build / "examples/kv")),
+    "tokio": tokio,
+    "go": go,
+    "tbb": tbb,
+    "libuv": libuv,
+    "redis": redis,
+    "load": lambda build: Program(compile_source("load.c", build / "bench/load", None, "a C compiler")),
+    "wrk": lambda _: Program(find_tool("wrk", "apt install wrk")),
+    "redis-benchmark": lambda _: Program(find_tool("redis-benchmark", "apt install redis-tools")),
+}

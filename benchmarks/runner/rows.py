@@ -1,0 +1,156 @@
+"""What is measured, against what, and to which target."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from .probes import Echo, Http, KeyValue, Probe, Workload
+
+PEERS = {"tokio": "Tokio", "go": "Go", "tbb": "oneTBB", "libuv": "libuv", "redis": "Redis"}
+RATE = "req/s"  # the one unit of which more is better
+
+TASKS, NETWORK, POLICIES, GROWTH, WATCH = SECTIONS = ("tasks", "network", "policies", "growth", "watch")
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str  # in what a probe returns
+    unit: str
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Entrant:
+    label: str
+    program: str
+    probe: Probe
+    target: float | None = None  # how many times better than this entrant the row's first should be
+
+
+@dataclass(frozen=True)
+class Row:
+    """Entrants that run in turn. The first is compared with each of the others, on each figure."""
+
+    section: str
+    name: str
+    workers: int
+    figures: Sequence[Figure]
+    entrants: Sequence[Entrant]
+
+
+Targets = Mapping[str, float | None]
+Run = tuple[str, Probe, float | None]  # an entrant's label, probe and target
+
+TIME = Figure("value", "ns")
+MEMORY = Figure("value", "bytes")
+CPU = Figure("cpu_ns", "ns", "CPU")
+P99 = Figure("p99_ns", "ns", "p99")
+
+TASK_TARGETS: dict[str, Targets] = {
+    "spawn_join": {"tokio": 3, "go": None},
+    "spawn_join_main": {"tokio": 50},
+    "spawn_many": {"tokio": 1.5, "go": None},
+    "spawn_many_main": {"tokio": 1.5},
+    "chained_spawn": {"tokio": 1.5, "go": None},
+    "yield_many": {"tokio": 2.5, "go": None},
+    "fib": {"tokio": 1, "go": None, "tbb": 1},
+    "skynet": {"tokio": 5, "go": None, "tbb": None},
+    "chan_ping_pong": {"tokio": 2, "go": None},
+    "chan_ping_pong_timeout": {"tokio": 1, "go": None},
+    "chan_mpsc": {"tokio": 1, "go": 1},
+    "mutex": {"tokio": 1, "go": 1},
+    "timeout_unfired": {"tokio": 1, "go": 3},
+    "sleep_lateness": {"tokio": 1, "go": 5},
+}
+
+
+def versus(section: str, name: str, workers: int, figures: list[Figure], probe: Probe, peers: Targets) -> Row:
+    others = [Entrant(PEERS[peer], peer, probe, target) for peer, target in peers.items()]
+    return Row(section, name, workers, figures, [Entrant("Weft", "weft", probe), *others])
+
+
+def alone(section: str, name: str, workers: int, figure: Figure, *runs: Run) -> Row:
+    """Weft against itself."""
+    entrants = [Entrant(label, "weft", probe, target) for label, probe, target in runs]
+    return Row(section, name, workers, [figure], entrants)
+
+
+def task_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
+    for name, targets in TASK_TARGETS.items():
+        for workers in worker_counts:
+            yield versus(TASKS, name, workers, [TIME], Workload(name, workers), targets)
+    most = max(worker_counts)
+    yield versus(TASKS, "idle_tasks", most, [MEMORY], Workload("idle_tasks", most), {"tokio": 1, "go": None})
+
+
+def network_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
+    for workers in worker_counts:
+        targets = {"tokio": 1.05, "go": None, "libuv": None}
+        yield versus(NETWORK, "echo", workers, [CPU], Echo(workers, 256), targets)
+    for workers in worker_counts:
+        figures = [Figure("rate", RATE, "rate"), P99]
+        yield versus(NETWORK, "http", workers, figures, Http(workers), {"tokio": 1, "go": 1, "libuv": 1})
+    for workers in worker_counts:
+        paced = Echo(workers, connections=8, duration_ms=1000, rate=1000)
+        yield versus(NETWORK, "echo_paced", workers, [CPU, P99], paced, {"tokio": 1 / 1.1})
+    figures = [Figure("set_rate", RATE, "SET"), Figure("get_rate", RATE, "GET"), P99]
+    for name, probe in ("kv", KeyValue(25_000, pipeline=1)), ("kv_pipelined", KeyValue(200_000, pipeline=16)):
+        yield Row(NETWORK, name, 1, figures, [Entrant("Weft", "kv", probe), Entrant("Redis", "redis", probe)])
+
+
+def policy_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
+    for workers in worker_counts:
+        urgent = ("top priority", Workload("control_loop", workers), None)
+        equal = ("no priority", Workload("control_loop_no_priority", workers), None)
+        yield alone(POLICIES, "control_loop", workers, Figure("value", "ns", "p99"), urgent, equal)
+    for name in "group", "strand", "job":
+        for workers in worker_counts:
+            plain = ("plain task", Workload("spawn_many", workers), None)
+            yield alone(POLICIES, name, workers, TIME, (name, Workload(name, workers), None), plain)
+
+
+def size_rows(workers: int) -> Iterator[Row]:
+    for name, workload in ("task_growth", "spawn_many"), ("timer_growth", "sleep_many"):
+        sizes = (1_000_000, None), (100_000, None), (10_000, 1 / 2)
+        runs = [(f"{size:,}", Workload(workload, workers, size), target) for size, target in sizes]
+        yield alone(GROWTH, name, workers, TIME, *runs)
+    deep, shallow = Workload("fib_memory", workers, 32), Workload("fib_memory", workers, 27)
+    yield alone(GROWTH, "fib_memory", workers, MEMORY, ("fib(32)", deep, None), ("fib(27)", shallow, 1 / 2))
+    figures = [CPU, Figure("connection_bytes", "bytes", "memory")]
+    for count in 100, 1000, 9000:
+        yield versus(GROWTH, f"connections_{count}", 1, figures, Echo(1, count), {"tokio": None})
+
+
+def worker_rows() -> Iterator[Row]:
+    """All on two cores, where eight workers must not collapse."""
+    for name in "fib", "spawn_many", "yield_many", "chan_ping_pong", "chan_mpsc", "mutex":
+        one, two, eight = (Workload(name, workers, cores=2) for workers in (1, 2, 8))
+        if name == "fib":
+            yield alone(GROWTH, "fib_speedup", 2, TIME, ("2 workers", two, None), ("1 worker", one, 1.5))
+        runs = ("8 workers", eight, None), ("2 workers", two, 1 / 1.5), ("1 worker", one, None)
+        yield alone(GROWTH, f"crowded_{name}", 8, TIME, *runs)
+
+
+def beside_watch_off(row: Row) -> Row:
+    """The row with one more entrant: its first, run with the watch off."""
+    first = row.entrants[0]
+    if first.program != "weft" or any(entrant.program == "no-watch" for entrant in row.entrants):
+        return row
+    return replace(row, entrants=[*row.entrants, Entrant("watch off", "no-watch", first.probe)])
+
+
+def watch_rows(workers: int) -> Iterator[Row]:
+    busy = versus(WATCH, "watch_busy", workers, [TIME], Workload("yield_many", workers), {})
+    quiet = versus(WATCH, "watch_quiet", 1, [CPU], Echo(1, connections=8, duration_ms=500, rate=1000), {})
+    return map(beside_watch_off, (busy, quiet))
+
+
+def all_rows(worker_counts: Sequence[int]) -> list[Row]:
+    most = max(worker_counts)
+    return [
+        *task_rows(worker_counts),
+        *network_rows(worker_counts),
+        *policy_rows(worker_counts),
+        *size_rows(most),
+        *worker_rows(),
+        *watch_rows(most),
+    ]

@@ -1,0 +1,76 @@
+"""Results as text for a terminal, and as Markdown."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from .results import Outcome, Result, Score
+
+HEADINGS = ("Row", "Workers", "Program", "Median", "Ratio", "Spread", "Target", "Result")
+WIDTHS = (-26, 7, -12, 15, 7, 12, 7, -6)  # negative: aligned left
+LEGEND = (
+    "A ratio is how many times better a row's first line is than the line it stands on: the median over the\n"
+    "repeats, with the lowest and the highest as its spread. A target is the least ratio that counts as met."
+)
+SCALES: dict[str, list[tuple[float, str]]] = {
+    "ns": [(1e6, "ms"), (1e3, "µs")],
+    "bytes": [(2**20, "MiB"), (2**10, "KiB")],
+}
+
+
+def digits(number: float) -> str:
+    """Three significant digits, or all that come before the point."""
+    return f"{number:,.{0 if number >= 99.95 else 1 if number >= 9.995 else 2}f}"
+
+
+def quantity(value: float, unit: str) -> str:
+    size, name = next(((size, name) for size, name in SCALES.get(unit, []) if value >= size), (1, unit))
+    return f"{digits(value / size)} {name}"
+
+
+def score_cells(score: Score, unit: str) -> list[str]:
+    ratio = score.ratio
+    return [
+        score.label,
+        quantity(score.median, unit),
+        f"{digits(ratio.median)}×" if ratio else "",
+        f"{digits(ratio.low)}–{digits(ratio.high)}" if ratio else "",
+        f"{round(score.target, 2):g}×" if score.target else "",
+        {True: "met", False: "short", None: ""}[score.met],
+    ]
+
+
+def cells(result: Result) -> Iterator[list[str]]:
+    for index, score in enumerate(result.scores):
+        heading = ["", ""] if index else [result.title, str(result.workers)]
+        yield heading + score_cells(score, result.unit)
+
+
+def text_line(line: Sequence[str]) -> str:
+    padded = (cell.ljust(-width) if width < 0 else cell.rjust(width) for cell, width in zip(line, WIDTHS))
+    return "  ".join(padded).rstrip()
+
+
+def summary(outcome: Outcome) -> list[str]:
+    scores = ((result, score) for result in outcome.results for score in result.scores)
+    judged = [(result, score) for result, score in scores if score.met is not None]
+    short = [
+        f"Short: {result.title}/{result.workers} is {digits(score.ratio.median)}× {score.label}, "
+        f"for a target of {round(score.target, 2):g}×"
+        for result, score in judged
+        if score.ratio and score.target and not score.met
+    ]
+    return [
+        f"Targets met: {len(judged) - len(short)} of {len(judged)}",
+        *short,
+        *(f"Skipped: {note}" for note in outcome.skipped),
+        *(f"Failed: {note}" for note in outcome.failed),
+    ]
+
+
+def markdown(outcome: Outcome, setting: str) -> str:
+    lines = [setting, "", LEGEND]
+    rule = ["---" if width < 0 else "--:" for width in WIDTHS]
+    for section, results in groupby(outcome.results, key=lambda result: result.section):
+        table = [HEADINGS, rule, *(line for result in results for line in cells(result))]
+        lines += ["", f"### {section.capitalize()}", "", *(f"| {' | '.join(line)} |" for line in table)]
+    return "\n".join([*lines, "", *(f"- {line}" for line in summary(outcome)), ""])
