@@ -64,13 +64,6 @@ WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*pl
  * declaration serves with and without `static`. */
 #define WEFT_DESCRIBE_(name) weft_async_##name##_
 
-#ifdef __cplusplus
-
-#define WEFT_FN(function, ...) weft_co_(NULL, (function), (__VA_ARGS__))
-#define WEFT_ASYNC_DECLARE(name) extern "C" const weft_function_ *WEFT_DESCRIBE_(name)(void)
-
-#else
-
 /* gcc judges an uninitialised read by where its operator is spelled, which is often in a macro below. So the
  * guard must be on here too, and these lines must not count as a system header, as they would once installed.
  * A line marker ends that status; the pragma before it keeps -Wpedantic quiet about the marker. */
@@ -78,13 +71,23 @@ WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*pl
 #ifndef __clang__
 #if __INCLUDE_LEVEL__
 #pragma GCC system_header
-# 82 __FILE__
+# 75 __FILE__
 #endif
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wuninitialized"
 #pragma GCC diagnostic error "-Wmaybe-uninitialized"
 #endif
 /* clang-format on */
+
+/* A number of any type as a long double, for macros of other headers: spelled here, the read is guarded. */
+#define WEFT_WIDEN_(n) ((n)*1.0L)
+
+#ifdef __cplusplus
+
+#define WEFT_FN(function, ...) weft_co_(NULL, (function), (__VA_ARGS__))
+#define WEFT_ASYNC_DECLARE(name) extern "C" const weft_function_ *WEFT_DESCRIBE_(name)(void)
+
+#else
 
 /* WEFT_FN(function, arg): a weft_co for a plain `int64_t function(void *arg)`. `arg` is passed as it is, so
  * what it points to must outlive the call. A function of another type does not compile. */
@@ -93,7 +96,7 @@ WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*pl
 
 /* WEFT_CO(name, .field = ...): a weft_co for an async function. Other fields are zero. It points to a
  * temporary on the stack, so pass it straight on: never store or return it. */
-#define WEFT_CO(...) WEFT_CO_(__VA_ARGS__, )
+#define WEFT_CO(...) WEFT_CO_FOR_(__VA_ARGS__)(__VA_ARGS__)
 
 /* WEFT_CALL(name, .field = ...): an op that runs the function within this task, and gives its result. */
 #define WEFT_CALL(...) weft_call(WEFT_CO(__VA_ARGS__))
@@ -166,6 +169,14 @@ WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*pl
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and keywords */
 
 #define WEFT_CO_(name, ...) weft_co_(WEFT_DESCRIBE_(name)(), NULL, __extension__ &(struct name){__VA_ARGS__})
+#define WEFT_CO_BARE_(name) WEFT_CO_(name, )
+
+/* Picks one of the two above, since C11 does not let a call leave out `...`. If the name stands alone,
+ * WEFT_NO_FIELDS_ comes second, is called, and shifts its own choice into second place. */
+#define WEFT_CO_FOR_(...) WEFT_SECOND_(WEFT_SECOND_(__VA_ARGS__, WEFT_NO_FIELDS_, )(), WEFT_CO_, )
+#define WEFT_NO_FIELDS_() , WEFT_CO_BARE_
+#define WEFT_SECOND_(...) WEFT_SECOND_OF_(__VA_ARGS__)
+#define WEFT_SECOND_OF_(first, second, ...) second
 
 /* Classes 1 to 4 are integer, character, enumeration and boolean. */
 #define WEFT_IS_INTEGER_(...) ((unsigned)__builtin_classify_type((__VA_ARGS__)) - 1 < 4)
@@ -243,9 +254,10 @@ WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*pl
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
+#endif /* __cplusplus */
+
 #ifndef __clang__
 #pragma GCC diagnostic pop
 #endif
 
-#endif
 #endif
