@@ -1,0 +1,18 @@
+/* The header compiles as C++, where WEFT_FN and WEFT_ASYNC_DECLARE are usable. */
+#include <weft.h>
+
+struct shared {
+    int n;
+};
+WEFT_ASYNC_DECLARE(shared);
+
+static int64_t twice(void *arg) {
+    return 2 * *static_cast<int64_t *>(arg);
+}
+
+int main() {
+    int64_t n = 21;
+    weft_co function = WEFT_FN(twice, &n);
+    weft_co lambda = WEFT_FN([](void *) -> int64_t { return 7; }, nullptr);
+    return function.plain_(function.arg_) != 42 || lambda.plain_(lambda.arg_) != 7;
+}
