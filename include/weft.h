@@ -1,0 +1,18 @@
+/* Weft: an async runtime for C. This is the one header to include. */
+#ifndef WEFT_H
+#define WEFT_H
+
+#include "weft/async.h"
+#include "weft/base.h"
+#include "weft/net.h"
+#include "weft/observe.h"
+#include "weft/op.h"
+#include "weft/policy.h"
+#include "weft/pool.h"
+#include "weft/runtime.h"
+#include "weft/scope.h"
+#include "weft/stream.h"
+#include "weft/task.h"
+#include "weft/time.h"
+
+#endif

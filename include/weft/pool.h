@@ -1,0 +1,36 @@
+/* Pools: sets of workers beside the default one. */
+#ifndef WEFT_POOL_H
+#define WEFT_POOL_H
+
+#include "runtime.h"
+
+/* Options of weft_pool_new. */
+typedef struct {
+    unsigned workers; /* default: one for each of cpus, else the CPUs this process may use */
+    bool fifo;        /* start tasks in submission order within a priority */
+    bool persistent;  /* in a normal shutdown, accept spawns until the other pools are done */
+    bool background;  /* its work does not keep the runtime's idle handlers from firing */
+    weft_inline_policy inline_policy;
+    const char *name;     /* for weft_pool_find, thread names and dumps */
+    const unsigned *cpus; /* the CPUs that its workers may run on; default: the process's */
+    size_t cpu_count;
+    int nice;              /* its threads' nice value, -20 to 19; default: that of the thread that makes it */
+    int realtime_priority; /* 1 to 99: its threads run under SCHED_FIFO at this priority */
+} weft_pool_options;
+
+WEFT_API weft_pool *weft_pool_new_(weft_runtime *rt, const weft_pool_options *options, size_t size);
+
+/* Starts a pool, which ends with its runtime unless it is freed earlier. Returns it, or NULL with errno set:
+ * EINVAL, EEXIST if the name is taken, ESHUTDOWN, or the system's refusal of an affinity or a priority. */
+static inline weft_pool *weft_pool_new(weft_runtime *rt, const weft_pool_options *options) {
+    return weft_pool_new_(rt, options, sizeof *options);
+}
+
+/* Returns the pool of this name, or NULL with errno ENOENT. The default pool is named "default". */
+WEFT_API weft_pool *weft_pool_find(weft_runtime *rt, const char *name);
+
+/* Joins the pool's threads and frees it. Returns 0, -EBUSY while a task, job, strand, scope or idle handler
+ * uses it, or -EINVAL for the default and the main pool. */
+WEFT_API int weft_pool_free(weft_pool *pool);
+
+#endif

@@ -1,0 +1,132 @@
+/* Starting, watching and stopping a runtime. */
+#ifndef WEFT_RUNTIME_H
+#define WEFT_RUNTIME_H
+
+#include "base.h"
+
+/* How a runtime does its I/O. */
+typedef enum {
+    WEFT_DRIVER_AUTO,  /* as the variable WEFT_DRIVER says; else io_uring if it works, else epoll */
+    WEFT_DRIVER_URING, /* io_uring, or an error */
+    WEFT_DRIVER_EPOLL, /* epoll, with files on the blocking pool */
+} weft_driver;
+
+/* Whether a spawn into a pool starts its task on the spawning thread, before the spawn returns. */
+typedef enum {
+    WEFT_INLINE_ON_REQUEST, /* when the spawn sets run_inline */
+    WEFT_INLINE_ALWAYS,
+    WEFT_INLINE_NEVER,
+} weft_inline_policy;
+
+/* Options of weft_runtime_new. */
+typedef struct {
+    unsigned workers;                 /* of the default pool; default: the CPUs this process may use */
+    weft_driver driver;               /* default: WEFT_DRIVER_AUTO */
+    weft_inline_policy inline_policy; /* of the default pool */
+    unsigned ring_entries;            /* of each worker's io_uring; default 1,024. It limits no op. */
+    unsigned blocking_threads;        /* the most that weft_blocking runs at once; default 512 */
+    int64_t blocking_idle_time;       /* a blocking thread idle for this long ends; default 10 s */
+    void *context;                    /* for weft_runtime_context */
+
+    /* Called once for each poll that holds a worker for stall_time (default 100 ms) or longer, while it
+     * still does. It runs on the watch's thread, so it must be brief. The name lasts for the call. */
+    void (*on_stall)(void *context, const char *task_name, int64_t held_for);
+    int64_t stall_time;
+    bool no_watch; /* no thread rescues what is stranded behind a slow task */
+
+    /* For tests: the runtime starts no thread, and runs its tasks inside the weft_wait calls of the thread
+     * that made it, in an order that the seed chooses. That thread's clock starts at 1 s, stands still while
+     * any task can run, and jumps to the next deadline when none can. */
+    bool simulate;
+    uint64_t seed;
+} weft_options;
+
+WEFT_API weft_runtime *weft_runtime_new_(const weft_options *options, size_t size);
+
+/* Starts a runtime and its workers. Returns it, or NULL with errno set: EINVAL for a bad option or a bad
+ * WEFT_DRIVER, or the reason why a thread or a forced driver could not be set up. */
+static inline weft_runtime *weft_runtime_new(const weft_options *options) {
+    return weft_runtime_new_(options, sizeof *options);
+}
+
+/* Refuses spawns from outside, cancels the tasks that are left, waits for them, joins the threads and frees
+ * the runtime, with its pools, groups, strands, jobs and idle handlers. Task handles stay valid.
+ * Returns 0, -EDEADLK on a thread that is doing this runtime's work, or -ECHILD in a forked child. */
+WEFT_API int weft_runtime_free(weft_runtime *rt);
+
+/* How weft_runtime_shutdown treats what still runs. */
+typedef enum {
+    /* Refuses spawns from outside with ESHUTDOWN, stops jobs and idle handlers, and lets the tasks finish,
+     * with their children. Persistent pools accept spawns until the others are done. */
+    WEFT_SHUTDOWN_NORMAL,
+    /* The same, but persistent pools refuse at once too. */
+    WEFT_SHUTDOWN_FINAL,
+    /* Also cancels every task. One that has not started runs only its WEFT_FINALLY, or nothing if it is a
+     * plain function. I/O and sleeps fail even in cleanups and shields; locks and joins there still work. */
+    WEFT_SHUTDOWN_FORCE,
+} weft_shutdown_mode;
+
+/* Shuts the runtime down, and waits until no task is left or weft_now reaches the deadline. It may be
+ * called again with a later deadline or a stronger mode; weft_runtime_free must still follow.
+ * Returns 0, -EINVAL, the errors of weft_runtime_free, or -ETIMEDOUT: then weft_runtime_tasks tells what
+ * still runs. */
+WEFT_API int weft_runtime_shutdown(weft_runtime *rt, weft_shutdown_mode mode, int64_t deadline);
+
+/* Spawns co on the runtime and waits for it as weft_wait does. Returns its result, or WEFT_NOT_STARTED with
+ * errno set. */
+WEFT_API int64_t weft_block_on(weft_runtime *rt, weft_co co);
+
+/* Runs co on a new runtime with default options, then frees that. Returns as weft_block_on does. */
+WEFT_API int64_t weft_run(weft_co co);
+
+/* Returns the runtime of the calling task or blocking function, or NULL. */
+WEFT_API weft_runtime *weft_runtime_current(void);
+
+/* Returns the context pointer of the runtime's options, or NULL if there is no runtime. */
+WEFT_API void *weft_runtime_context(weft_runtime *rt);
+
+/* Returns the driver in use, or WEFT_DRIVER_AUTO if there is no runtime. */
+WEFT_API weft_driver weft_runtime_driver(weft_runtime *rt);
+
+/* When every task of a simulated runtime waits and nothing can wake one, the runtime writes down what
+ * weft_runtime_dump would, cancels them all, and has weft_wait and weft_block_on return -EDEADLK.
+ * Returns the text for the first such deadlock, which lasts as long as the runtime; or NULL. */
+WEFT_API const char *weft_runtime_deadlock(weft_runtime *rt);
+
+/* Counters of a runtime since its start, over all pools. Threads that help are counted in. */
+typedef struct {
+    uint64_t workers;  /* now */
+    uint64_t spawned;  /* tasks */
+    uint64_t finished; /* tasks */
+    uint64_t polled;   /* times that a task was run up to its next wait */
+    uint64_t stolen;   /* tasks taken from another worker */
+    uint64_t parked;   /* times that a worker went to sleep */
+    uint64_t queued;   /* tasks now in the pools' shared queues */
+} weft_stats;
+
+/* Counters of one worker. */
+typedef struct {
+    uint64_t polled;
+    uint64_t stolen;
+    uint64_t parked;
+    uint64_t lifo_hits;      /* polls of the task that was woken or spawned last */
+    uint64_t global_batches; /* batches taken from the pool's shared queue */
+    uint64_t queued;         /* tasks now in its own queues */
+} weft_worker_stats;
+
+WEFT_API int weft_runtime_stats_(weft_runtime *rt, weft_stats *stats, size_t size);
+WEFT_API int weft_runtime_worker_stats_(weft_runtime *rt, size_t worker, weft_worker_stats *stats,
+                                        size_t size);
+
+/* Reads the runtime's counters, one after the other, without stopping it. Returns 0 or -EINVAL. */
+static inline int weft_runtime_stats(weft_runtime *rt, weft_stats *stats) {
+    return weft_runtime_stats_(rt, stats, sizeof *stats);
+}
+
+/* Reads one worker's counters. Workers count from 0: the default pool's first, then those of the other pools
+ * in the order of their making. Returns 0, or -EINVAL if there is no such worker. */
+static inline int weft_runtime_worker_stats(weft_runtime *rt, size_t worker, weft_worker_stats *stats) {
+    return weft_runtime_worker_stats_(rt, worker, stats, sizeof *stats);
+}
+
+#endif

@@ -1,0 +1,65 @@
+/* Scopes: tasks that are waited for, and cancelled, together.
+ *
+ *     join all:      spawn each; weft_scope_wait
+ *     try-join all:  the same, with cancel_on_error
+ *     race:          spawn each; weft_scope_next
+ *
+ * In each case the cleanup awaits weft_scope_close, after which no child runs. So children may point into
+ * their parent's frame. One op may wait on a scope at a time; a second gives -EBUSY. */
+#ifndef WEFT_SCOPE_H
+#define WEFT_SCOPE_H
+
+#include "async.h"
+#include "task.h"
+
+/* A set of child tasks. They are numbered from 0 in the order of their spawns. */
+typedef struct weft_scope weft_scope;
+
+/* Options of weft_scope_new. */
+typedef struct {
+    size_t limit;           /* the most children that run at once; the others start in order. Default: any. */
+    bool cancel_on_error;   /* the first negative result cancels the other children */
+    bool discard_results;   /* a child that ends is forgotten, but for the first error */
+    weft_pool *pool;        /* of the children; default: that of the task that makes the scope */
+    weft_priority priority; /* likewise */
+} weft_scope_options;
+
+WEFT_API weft_scope *weft_scope_new_(weft_runtime *rt, const weft_scope_options *options, size_t size);
+
+/* Returns an empty scope, or NULL with errno set. It must be closed with weft_scope_close. */
+static inline weft_scope *weft_scope_new(weft_runtime *rt, const weft_scope_options *options) {
+    return weft_scope_new_(rt, options, sizeof *options);
+}
+
+/* Starts co as a child, and returns its number; or an error, and then nothing ran. In a cancelled scope it
+ * starts cancelled. */
+WEFT_API int64_t weft_scope_spawn(weft_scope *scope, weft_co co);
+
+WEFT_API int64_t weft_scope_spawn_each_(weft_scope *scope, const struct weft_function_ *function,
+                                        const void *frames, size_t count);
+
+/* Starts the async function once for each of an array of frames, which are copied. It is cheaper than one
+ * spawn after the other. Returns the first child's number; or an error, and then none ran. */
+#define WEFT_SCOPE_SPAWN_EACH(scope, name, frames, count) \
+    weft_scope_spawn_each_((scope), WEFT_DESCRIBE_(name)(),                                                  \
+                           _Generic((frames), struct name * : (frames), const struct name * : (frames)), (count))
+
+/* Waits until no child runs. Gives 0, or the first negative result that a child has had. Stores the result of
+ * child i in results[i], if i is below count and weft_scope_next has not taken it. It always waits: a cancel
+ * or timeout goes on to the children. */
+WEFT_API WEFT_OP weft_op weft_scope_wait(weft_scope *scope, int64_t *results, size_t count);
+
+/* Waits for the next child to end, stores its result in *result (which may be NULL), and gives its number.
+ * Gives -ECHILD if none is left, and -EINVAL if results are discarded. A cancel or timeout goes on to the
+ * children, and once all have ended gives -ECANCELED, leaving their results to be taken. In a select it
+ * cancels nothing. */
+WEFT_API WEFT_OP weft_op weft_scope_next(weft_scope *scope, int64_t *result);
+
+/* Cancels every child, present and future. */
+WEFT_API void weft_scope_cancel(weft_scope *scope);
+
+/* Cancels the children, waits until none runs and frees the scope, even in a cancelled task. Gives 0, also
+ * for NULL. Gives -EBUSY, and does nothing, while another op waits on the scope. */
+WEFT_API WEFT_OP weft_op weft_scope_close(weft_scope *scope);
+
+#endif
