@@ -1,0 +1,55 @@
+/* Every allocation of the library goes through here: to mimalloc, or under a sanitizer to the system's
+ * allocator, which that can see into. A failure sets errno. */
+#pragma once
+
+#include "runtime/base/compiler.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(WITH_ASAN) || defined(WITH_TSAN) || defined(__clang_analyzer__)
+#define SYSTEM_ALLOCATOR 1
+#else
+#include <mimalloc.h>
+#endif
+
+static inline void *memory_alloc(size_t size) {
+#ifdef SYSTEM_ALLOCATOR
+    void *block = malloc(size);
+#else
+    void *block = mi_malloc(size);
+#endif
+    if (unlikely(!block)) errno = ENOMEM;
+    return block;
+}
+
+static inline void memory_free(void *block) {
+#ifdef SYSTEM_ALLOCATOR
+    free(block);
+#else
+    mi_free(block);
+#endif
+}
+
+static inline void *memory_zeroed(size_t size) {
+    void *block = memory_alloc(size);
+    return block ? memset(block, 0, size) : NULL;
+}
+
+/* Zeroed, and aligned to a cache line. The size must be a multiple of one. */
+static inline void *memory_lines(size_t size) {
+#ifdef SYSTEM_ALLOCATOR
+    void *block = aligned_alloc(CACHE_LINE, size);
+#else
+    void *block = mi_malloc_aligned(size, CACHE_LINE);
+#endif
+    if (!block) errno = ENOMEM;
+    return block ? memset(block, 0, size) : NULL;
+}
+
+static inline char *memory_copy_text(const char *text) {
+    size_t size = strlen(text) + 1;
+    char *copy = memory_alloc(size);
+    return copy ? memcpy(copy, text, size) : NULL;
+}
