@@ -1,0 +1,35 @@
+/* The arms of a select: wait records of their own, which race for one claim and one task. */
+#pragma once
+
+#include "runtime/task/wait.h"
+
+struct race {
+    struct wait *wait;            /* the select's own */
+    _Atomic(const void *) winner; /* an arm, or the race itself once it is closed with none */
+    atomic_bool woken;            /* the select's wait has been completed for the first news */
+    atomic_size_t holders;        /* pending arms, and one for the select until it has cancelled them */
+};
+
+struct arm {
+    struct wait wait;
+    struct race *race;
+};
+
+static inline struct arm *arm_of(const struct wait *wait) {
+    return container_of(wait, struct arm, wait);
+}
+
+static inline bool race_claim(struct race *race, const void *winner) {
+    const void *none = NULL;
+    return atomic_compare_exchange_strong(&race->winner, &none, winner);
+}
+
+static inline bool arm_claim(struct arm *arm) {
+    return race_claim(arm->race, arm);
+}
+
+/* Completes the select's wait, if nothing has in this round. */
+void race_wake(struct race *race);
+
+/* The first arm to end wakes the select, which cancels the rest; the last one wakes it again. */
+void arm_complete(struct arm *arm);

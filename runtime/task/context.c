@@ -1,0 +1,3 @@
+#include "runtime/task/context.h"
+
+_Thread_local struct context context;

@@ -1,0 +1,40 @@
+#include "runtime/task/registry.h"
+
+#include "runtime/scheduler/schedule.h"
+#include "runtime/task/interrupt.h"
+#include "runtime/task/state.h"
+
+void registry_catch_up(weft_task *task) {
+    unsigned alerts = atomic_load(&task->pool->alerts);
+    if (unlikely(alerts & ALERT_CANCEL))
+        state_interrupt(task, TASK_CANCELLED | (alerts & ALERT_FORCE ? TASK_FORCED : 0));
+}
+
+/* registry_cancel_all sets the alert before it takes the lock, so it finds the task or the task finds it. */
+void registry_add(weft_task *task) {
+    struct worker *worker = worker_for(task->pool);
+    task->registry_home = (uint16_t)(worker->index + 1);
+    lock_acquire(&worker->registry.lock);
+    list_append(&worker->registry.tasks, &task->listed);
+    lock_release(&worker->registry.lock);
+    registry_catch_up(task);
+}
+
+void registry_remove(weft_task *task) {
+    struct registry *registry = &task->pool->workers[task->registry_home - 1].registry;
+    lock_acquire(&registry->lock);
+    list_remove(&task->listed);
+    lock_release(&registry->lock);
+    task->registry_home = 0;
+}
+
+void registry_cancel_all(weft_pool *pool, bool force) {
+    atomic_fetch_or(&pool->alerts, ALERT_CANCEL | (force ? ALERT_FORCE : 0));
+    for (unsigned i = 0; i < pool->worker_count; i++) {
+        struct registry *registry = &pool->workers[i].registry;
+        lock_acquire(&registry->lock);
+        list_for_each(link, &registry->tasks)
+            interrupt_task(container_of(link, weft_task, listed), TASK_CANCELLED | (force ? TASK_FORCED : 0));
+        lock_release(&registry->lock);
+    }
+}

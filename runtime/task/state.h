@@ -1,0 +1,66 @@
+/* A task's state word, and all its transitions. Each is one seq_cst operation.
+ *
+ * A task has at most one owner, who alone may run, queue or cancel it. It is unowned only while an op is
+ * pending. Whoever has news for it, a completion or an interrupt, either finds it unowned and so becomes the
+ * owner, or leaves a bit that the owner must see, since giving the task up compares the whole word. So no
+ * wake is lost, and a task is queued at most once.
+ *
+ * Two parties hold the memory: the runtime until TASK_DONE, and the handle until it is joined or detached. */
+#pragma once
+
+#include "runtime/task/task.h"
+
+enum {
+    TASK_CANCELLED = 1 << 0, /* for good */
+    TASK_FORCED = 1 << 1,    /* for good: a forced shutdown */
+    TASK_EXPIRED = 1 << 2,   /* its timer fired; the owner clears it */
+    TASK_OWNED = 1 << 3,
+    TASK_COMPLETED = 1 << 4, /* the pending op ended while the task had an owner, who clears it */
+    TASK_DONE = 1 << 5,
+    TASK_JOINED = 1 << 6,  /* joiner waits until the task is done */
+    TASK_WATCHED = 1 << 7, /* joiner is an arm of a select, which may leave */
+    TASK_DETACHED = 1 << 8,
+};
+
+static inline uint16_t state_read(const weft_task *task) {
+    return atomic_load(&task->state);
+}
+
+/* Returns true if the caller has become the owner, and must make the task runnable. */
+static inline bool state_complete(weft_task *task) {
+    uint16_t seen = state_read(task), next;
+    do next = seen | (seen & TASK_OWNED ? TASK_COMPLETED : TASK_OWNED);
+    while (!atomic_compare_exchange_weak(&task->state, &seen, next));
+    return !(seen & TASK_OWNED);
+}
+
+/* Returns true if the caller has become the owner, and must settle the task. */
+static inline bool state_interrupt(weft_task *task, uint16_t reasons) {
+    return !(atomic_fetch_or(&task->state, reasons | TASK_OWNED) & TASK_OWNED);
+}
+
+/* Owner only. Gives the task up, unless its state is no longer the one seen. */
+static inline bool state_suspend(weft_task *task, uint16_t seen) {
+    return atomic_compare_exchange_strong(&task->state, &seen, seen & (uint16_t)~TASK_OWNED);
+}
+
+/* Owner only. Clears TASK_COMPLETED or TASK_EXPIRED. */
+static inline void state_acknowledge(weft_task *task, uint16_t news) {
+    atomic_fetch_and(&task->state, (uint16_t)~news);
+}
+
+/* Owner only. The task stays owned for good, so that interrupts pass it by. Returns the state before. */
+static inline uint16_t state_finish(weft_task *task) {
+    return atomic_fetch_add(&task->state, TASK_DONE);
+}
+
+/* Handle only. Sets TASK_JOINED, TASK_WATCHED or TASK_DETACHED, which is clear. Returns false if the task was
+ * done already, and will therefore never see it. */
+static inline bool state_declare(weft_task *task, uint16_t interest) {
+    return !(atomic_fetch_add(&task->state, interest) & TASK_DONE);
+}
+
+/* Handle only. Returns false if the task is done, and so has seen the watcher if that came in time. */
+static inline bool state_unwatch(weft_task *task) {
+    return !(atomic_fetch_and(&task->state, (uint16_t)~TASK_WATCHED) & TASK_DONE);
+}
