@@ -1,0 +1,64 @@
+/* A dump on a signal. The handler only posts a semaphore; a thread of its own writes the dump. */
+#include "runtime/base/thread.h"
+#include "runtime/runtime.h"
+
+#include <semaphore.h>
+#include <signal.h>
+
+static struct {
+    struct lock lock;
+    weft_runtime *runtime; /* or NULL */
+    int signal;
+    struct sigaction earlier;
+    pthread_t thread;
+    atomic_bool stopping;
+    sem_t requests; /* never destroyed: a late handler may still post it */
+    bool has_semaphore;
+} dumper;
+
+static void on_signal(int signal) {
+    (void)signal;
+    int saved = errno;
+    sem_post(&dumper.requests);
+    errno = saved;
+}
+
+static void dumper_main(void *rt) {
+    for (;;) {
+        if (sem_wait(&dumper.requests) < 0) continue;
+        if (atomic_load(&dumper.stopping)) return;
+        weft_runtime_dump(rt, stderr);
+    }
+}
+
+static void stop(void) {
+    sigaction(dumper.signal, &dumper.earlier, NULL);
+    atomic_store(&dumper.stopping, true);
+    sem_post(&dumper.requests);
+    pthread_join(dumper.thread, NULL);
+    while (sem_trywait(&dumper.requests) == 0) continue;
+    dumper.runtime = NULL;
+}
+
+static int start(weft_runtime *rt, int signal) {
+    if (!dumper.has_semaphore) dumper.has_semaphore = sem_init(&dumper.requests, 0, 0) == 0;
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    if (sigaction(signal, &action, &dumper.earlier) < 0) return -EINVAL;
+    atomic_store(&dumper.stopping, false);
+    int error = thread_start(&dumper.thread, &(struct thread_options){"dump", -1, NULL}, dumper_main, rt);
+    if (error) sigaction(signal, &dumper.earlier, NULL);
+    dumper.runtime = error ? NULL : rt;
+    dumper.signal = signal;
+    return error;
+}
+
+int weft_runtime_dump_on_signal(weft_runtime *rt, int signal) {
+    rt = runtime_or_current(rt);
+    if (!rt || signal < 0 || signal >= NSIG || signal == SIGKILL || signal == SIGSTOP) return -EINVAL;
+    if (runtime_is_forked(rt)) return -ECHILD;
+    lock_acquire(&dumper.lock);
+    if (dumper.runtime == rt) stop();
+    int error = !signal ? 0 : dumper.runtime ? -EBUSY : start(rt, signal);
+    lock_release(&dumper.lock);
+    return error;
+}

@@ -1,0 +1,169 @@
+/* Taking a record of every task while the runtime runs on.
+ *
+ * A task's frames may be read only while nobody can run it. That holds for one in a shared queue while we
+ * have that queue's lock, so the workers' own queues are emptied into those first; and for a waiting task
+ * while we own it, as an interrupt does. Of any other task only what never changes is read. */
+#include "runtime/base/memory.h"
+#include "runtime/runtime.h"
+#include "runtime/scheduler/schedule.h"
+#include "runtime/task/await.h"
+#include "runtime/task/interrupt.h"
+
+/* One block: this, the calls, then the two names. */
+struct record {
+    weft_task_info info;
+    size_t order;
+};
+
+struct inspection {
+    struct record **records;
+    size_t count, capacity;
+    bool failed;
+};
+
+static bool make_room(struct inspection *inspection) {
+    if (inspection->count < inspection->capacity) return true;
+    size_t capacity = 2 * inspection->capacity + 64;
+    struct record **records = memory_alloc(capacity * sizeof(struct record *));
+    if (!records) return false;
+    if (inspection->count) memcpy(records, inspection->records, inspection->count * sizeof(struct record *));
+    memory_free(inspection->records);
+    inspection->records = records;
+    inspection->capacity = capacity;
+    return true;
+}
+
+static const weft_frame_ *caller_of(const weft_task *task, const weft_frame_ *frame) {
+    return frame == &task->root ? NULL : call_of(frame)->caller;
+}
+
+/* The frames are those of `stable`, if that is not NULL. */
+static void add(struct inspection *inspection, weft_task_info info, const weft_task *stable) {
+    const weft_frame_ *top = stable ? stable->top : NULL;
+    for (const weft_frame_ *frame = top; frame; frame = caller_of(stable, frame)) info.call_count++;
+    size_t size = sizeof(struct record) + info.call_count * sizeof(weft_call_site) + strlen(info.name) +
+                  strlen(info.pool) + 2;
+    struct record *record = make_room(inspection) ? memory_alloc(size) : NULL;
+    if (!record) {
+        inspection->failed = true;
+        return;
+    }
+    weft_call_site *site = (weft_call_site *)(record + 1);
+    info.calls = site;
+    for (const weft_frame_ *frame = top; frame; frame = caller_of(stable, frame))
+        *site++ = (weft_call_site){frame->function->name, frame->function->file,
+                                   frame->line ? frame->line : frame->function->line};
+    char *name = (char *)site, *pool = stpcpy(name, info.name) + 1;
+    stpcpy(pool, info.pool);
+    info.name = name;
+    info.pool = pool;
+    *record = (struct record){info, inspection->count};
+    inspection->records[inspection->count++] = record;
+}
+
+static weft_task_info describe(const weft_task *task, weft_task_state state) {
+    return (weft_task_info){
+        .id = task,
+        .name = task_name(task),
+        .pool = task->pool->name,
+        .priority = task->priority,
+        .state = state,
+        .cancelled = state_read(task) & TASK_CANCELLED,
+    };
+}
+
+static void inspect_queues(struct inspection *inspection, weft_pool *pool) {
+    for (unsigned i = 0; i < pool->worker_count; i++) schedule_rescue(&pool->workers[i], true);
+    for (unsigned priority = WEFT_PRIORITY_REALTIME; priority >= WEFT_PRIORITY_IDLE; priority--) {
+        struct shared_queue *queue = pool_queue(pool, priority);
+        lock_acquire(&queue->lock);
+        list_for_each(link, &queue->tasks)
+            add(inspection, describe(task_of_link(link), WEFT_TASK_RUNNABLE), task_of_link(link));
+        lock_release(&queue->lock);
+    }
+}
+
+static void inspect_listed(struct inspection *inspection, weft_task *task) {
+    static const char *const holders[] = {
+        [HELD_BY_GROUP] = "token", [HELD_BY_STRAND] = "strand", [HELD_BY_SCOPE] = "room in its scope"};
+    bool is_waiting = interrupt_task(task, 0);
+    weft_task_info info = describe(task, is_waiting ? WEFT_TASK_WAITING : WEFT_TASK_RUNNING);
+    uint8_t place = atomic_load(&task->place);
+    if (is_waiting) {
+        info.waits_for = task->wait.kind->name;
+        info.object = task->wait.kind->flags & OP_EXTERNAL ? NULL : task->wait.object;
+    } else if (place >= HELD_BY_GROUP) {
+        info.state = WEFT_TASK_HELD;
+        info.waits_for = holders[place];
+    }
+    add(inspection, info, is_waiting ? task : NULL);
+}
+
+static void inspect_worker(struct inspection *inspection, struct worker *worker) {
+    lock_acquire(&worker->registry.lock);
+    list_for_each(link, &worker->registry.tasks)
+        inspect_listed(inspection, container_of(link, weft_task, listed));
+    lock_release(&worker->registry.lock);
+    interrupt_settle();
+}
+
+/* A task in its first poll is in no list. All that can be known of it is what its worker shows. */
+static void inspect_running(struct inspection *inspection, const struct worker *worker) {
+    const weft_function_ *function = atomic_load(&worker->running_function);
+    const weft_task *task = atomic_load(&worker->running);
+    if (function && task)
+        add(inspection, (weft_task_info){.id = task, .name = function->name, .pool = worker->pool->name},
+            NULL);
+}
+
+static int by_order(const void *first, const void *second) {
+    const struct record *a = *(struct record *const *)first, *b = *(struct record *const *)second;
+    return (a->order > b->order) - (a->order < b->order);
+}
+
+static int by_id_then_order(const void *first, const void *second) {
+    uintptr_t a = (uintptr_t)(*(struct record *const *)first)->info.id;
+    uintptr_t b = (uintptr_t)(*(struct record *const *)second)->info.id;
+    return a == b ? by_order(first, second) : (a > b) - (a < b);
+}
+
+/* A task may have been met in a queue, in a registry and on a worker. The first meeting tells the most. */
+static void drop_repeats(struct inspection *inspection) {
+    struct record **records = inspection->records;
+    if (!records) return;
+    qsort(records, inspection->count, sizeof(struct record *), by_id_then_order);
+    size_t kept = 0;
+    for (size_t i = 0; i < inspection->count; i++) {
+        if (kept && records[kept - 1]->info.id == records[i]->info.id) {
+            memory_free(records[i]);
+        } else {
+            records[kept++] = records[i];
+        }
+    }
+    inspection->count = kept;
+    qsort(records, kept, sizeof(struct record *), by_order);
+}
+
+/* Two at once would each take the tasks that the other owns for running ones. */
+int64_t weft_runtime_tasks(weft_runtime *rt, void (*visit)(const weft_task_info *task, void *arg),
+                           void *arg) {
+    rt = runtime_or_current(rt);
+    if (!rt || !visit) return -EINVAL;
+    if (runtime_is_forked(rt)) return -ECHILD;
+    struct inspection inspection = {0};
+    lock_acquire(&rt->inspection_lock);
+    runtime_for_each_pool(pool, rt) {
+        inspect_queues(&inspection, pool);
+        for (unsigned i = 0; i < pool->worker_count; i++) inspect_worker(&inspection, &pool->workers[i]);
+        for (unsigned i = 0; i < pool->worker_count; i++) inspect_running(&inspection, &pool->workers[i]);
+    }
+    lock_release(&rt->inspection_lock);
+
+    drop_repeats(&inspection);
+    for (size_t i = 0; i < inspection.count; i++) {
+        if (!inspection.failed) visit(&inspection.records[i]->info, arg);
+        memory_free(inspection.records[i]);
+    }
+    memory_free(inspection.records);
+    return inspection.failed ? -ENOMEM : (int64_t)inspection.count;
+}

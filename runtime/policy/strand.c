@@ -1,0 +1,151 @@
+/* Strands. The strand belongs to its first task; the others wait in its queues, listed but not launched. */
+#include "runtime/base/error.h"
+#include "runtime/base/sized.h"
+#include "runtime/runtime.h"
+#include "runtime/scheduler/guest.h"
+#include "runtime/task/spawn.h"
+
+enum { DEFAULT_INLINE_LIMIT = 10 };
+
+struct weft_strand {
+    weft_runtime *runtime;
+    weft_strand_options options;
+    struct attachment attachment;
+
+    struct lock lock;
+    struct list queues[WEFT_PRIORITY_REALTIME]; /* highest priority first */
+    weft_strand_stats stats;
+};
+
+/* A submit that is running the strand's tasks on its own thread. */
+struct stint {
+    struct stint *outer;
+    const weft_task *running;
+    weft_task *next; /* left here by a task that ends within the stint, if the limit allows another */
+    unsigned left;
+};
+
+static _Thread_local struct stint *current_stint;
+
+static void destroy(struct attachment *attachment) {
+    weft_strand *strand = container_of(attachment, weft_strand, attachment);
+    atomic_fetch_sub(&strand->options.pool->users, 1);
+    memory_free(strand);
+}
+
+weft_strand *weft_strand_new_(weft_runtime *rt, const weft_strand_options *options, size_t size) {
+    weft_strand_options copy;
+    rt = runtime_or_current(rt);
+    if (!rt || sized_read(&copy, sizeof copy, options, size) < 0) return fail_with(-EINVAL);
+    weft_spawn_options place = {.pool = copy.pool};
+    if (placement_resolve(rt, &place) < 0) return fail_with(-EINVAL);
+    weft_strand *strand = memory_zeroed(sizeof *strand);
+    if (!strand) return NULL;
+    strand->runtime = rt;
+    strand->options =
+        (weft_strand_options){copy.inline_limit ? copy.inline_limit : DEFAULT_INLINE_LIMIT, place.pool};
+    for (size_t i = 0; i < WEFT_PRIORITY_REALTIME; i++) list_init(&strand->queues[i]);
+    atomic_fetch_add(&place.pool->users, 1);
+    runtime_attach(rt, &strand->attachment, destroy);
+    return strand;
+}
+
+int weft_strand_read_stats_(weft_strand *strand, weft_strand_stats *stats, size_t size) {
+    if (!strand || !stats) return -EINVAL;
+    lock_acquire(&strand->lock);
+    sized_write(stats, size, &strand->stats, sizeof strand->stats);
+    lock_release(&strand->lock);
+    return 0;
+}
+
+int weft_strand_free(weft_strand *strand) {
+    weft_strand_stats stats;
+    if (weft_strand_read_stats(strand, &stats) < 0) return 0;
+    if (stats.outstanding) return -EBUSY;
+    runtime_detach(strand->runtime, &strand->attachment);
+    destroy(&strand->attachment);
+    return 0;
+}
+
+static bool may_run_here(const weft_task *task) {
+    return task->pool->inline_policy != WEFT_INLINE_NEVER && guest_may_run(task->pool);
+}
+
+/* Returns true if the strand was idle, and is now this task's. */
+static bool enter(weft_strand *strand, weft_task *task, weft_priority rank) {
+    lock_acquire(&strand->lock);
+    bool was_idle = strand->stats.outstanding++ == 0;
+    strand->stats.total++;
+    strand->stats.peak = max(strand->stats.peak, strand->stats.outstanding);
+    if (was_idle && !may_run_here(task)) strand->stats.handoffs++;
+    if (!was_idle) {
+        task_set_place(task, HELD_BY_STRAND);
+        registry_add(task);
+        if (task->extra->ticket) ticket_postpone(task->extra->ticket);
+        list_append(&strand->queues[WEFT_PRIORITY_REALTIME - rank], &task->link);
+    }
+    lock_release(&strand->lock);
+    return was_idle;
+}
+
+void strand_release(weft_task *task) {
+    weft_strand *strand = task->extra->strand;
+    struct stint *stint = current_stint && current_stint->running == task ? current_stint : NULL;
+    weft_task *next = NULL;
+    lock_acquire(&strand->lock);
+    strand->stats.outstanding--;
+    for (size_t i = 0; !next && i < WEFT_PRIORITY_REALTIME; i++)
+        next = task_of_link(list_pop(&strand->queues[i]));
+    bool goes_on = next && stint && stint->left > 0 && may_run_here(next);
+    if (next && stint && !goes_on) strand->stats.handoffs++;
+    lock_release(&strand->lock);
+
+    if (next) task_set_place(next, ELSEWHERE);
+    if (stint) stint->running = NULL;
+    if (goes_on) stint->next = next;
+    if (next && !goes_on) task_launch(next, false);
+}
+
+static void run_stint(weft_task *first, unsigned limit) {
+    struct stint stint = {.outer = current_stint, .next = first, .left = limit};
+    current_stint = &stint;
+    while (stint.next) {
+        weft_task *task = stint.next;
+        stint = (struct stint){.outer = stint.outer, .running = task, .left = stint.left - 1};
+        task_launch(task, may_run_here(task));
+    }
+    current_stint = stint.outer;
+}
+
+static weft_task *submit(weft_strand *strand, weft_spawn_options *options, weft_co co) {
+    weft_priority rank = options->priority ? options->priority : WEFT_PRIORITY_NORMAL;
+    if (placement_resolve(strand->runtime, options) < 0) return fail_with(-EINVAL);
+    weft_task *task = task_new_with(co, options, 0);
+    if (!task) return NULL;
+    if (!task_ensure_extra(task)) {
+        task_free(task);
+        return fail_with(-ENOMEM);
+    }
+    task->extra->strand = strand;
+    unsigned limit = strand->options.inline_limit;
+    count_spawned(task->pool, 1);
+    if (enter(strand, task, rank)) run_stint(task, limit);
+    return task;
+}
+
+weft_task *weft_strand_submit_with_(weft_strand *strand, const weft_spawn_options *options, size_t size,
+                                    weft_co co) {
+    weft_spawn_options copy;
+    if (!strand || sized_read(&copy, sizeof copy, options, size) < 0) return fail_with(-EINVAL);
+    if (!copy.pool) copy.pool = strand->options.pool;
+    weft_runtime *rt = strand->runtime;
+    int error = spawn_enter(rt, copy.pool);
+    if (error) return fail_with(error);
+    weft_task *task = submit(strand, &copy, co);
+    spawn_leave(rt);
+    return task;
+}
+
+weft_task *weft_strand_submit(weft_strand *strand, weft_co co) {
+    return weft_strand_submit_with(strand, NULL, co);
+}

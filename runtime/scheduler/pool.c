@@ -1,0 +1,97 @@
+/* Starting and stopping a pool's workers. */
+#include "runtime/scheduler/pool.h"
+
+#include "runtime/base/cpus.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/thread.h"
+#include "runtime/runtime.h"
+#include "runtime/task/context.h"
+
+#include <sched.h>
+
+static void worker_main(void *arg) {
+    struct worker *worker = arg;
+    context.worker = worker;
+    context.random = (uintptr_t)worker;
+    worker_attach(worker);
+    worker_run_until(worker, &worker->pool->stop, WEFT_FOREVER);
+}
+
+/* A worker starts out parked, whether or not it will have a thread. */
+static int worker_init(struct worker *worker, weft_pool *pool, unsigned index) {
+    worker->pool = pool;
+    worker->index = index;
+    list_init(&worker->registry.tasks);
+    idle_enter(&pool->idle, index, false);
+    worker->timers = timers_new();
+    if (!worker->timers) return -ENOMEM;
+    worker->driver = driver_new(worker, &pool->runtime->options.driver, pool->runtime->options.ring_entries);
+    return worker->driver ? 0 : -errno;
+}
+
+static int start_workers(weft_pool *pool, const weft_pool_options *options) {
+    for (unsigned i = 0; i < pool->worker_count; i++) {
+        int error = worker_init(&pool->workers[i], pool, i);
+        if (error) return error;
+    }
+    for (; !pool->threadless && pool->thread_count < pool->worker_count; pool->thread_count++) {
+        struct worker *worker = &pool->workers[pool->thread_count];
+        struct thread_options how = {pool->name, (int)worker->index, options};
+        int error = thread_start(&worker->thread, &how, worker_main, worker);
+        if (error) return error;
+    }
+    return 0;
+}
+
+static unsigned count_workers(const weft_pool_options *options) {
+    if (options->workers) return options->workers;
+    return options->cpu_count ? (unsigned)options->cpu_count : cpus_usable();
+}
+
+static bool options_are_valid(const weft_pool_options *options) {
+    return options->workers <= MOST_WORKERS && (unsigned)options->inline_policy <= WEFT_INLINE_NEVER &&
+           options->cpu_count <= MOST_WORKERS && (options->cpus || !options->cpu_count) &&
+           options->nice >= -20 && options->nice <= 19 && (unsigned)options->realtime_priority <= 99;
+}
+
+int pool_start(weft_pool *pool, weft_runtime *rt, const weft_pool_options *options, bool threadless) {
+    if (!options_are_valid(options)) return -EINVAL;
+    unsigned count = threadless ? 1 : count_workers(options);
+    pool->runtime = rt;
+    pool->fifo = options->fifo;
+    pool->persistent = options->persistent;
+    pool->background = options->background;
+    pool->inline_policy = options->inline_policy;
+    pool->threadless = threadless;
+    pool->admits_guests = count > 1 && !options->cpu_count;
+    pool->normal_route = options->fifo || rt->simulation ? ROUTE_SHARED : ROUTE_LOCAL;
+    pool->task_traits = pool == &rt->default_pool && pool->admits_guests ? TRAIT_HOSPITABLE : 0;
+    for (size_t i = 0; i < WEFT_PRIORITY_REALTIME; i++) list_init(&pool->queues[i].tasks);
+
+    pool->name = memory_copy_text(options->name ? options->name : "");
+    pool->idle.parked = memory_zeroed((count / 64 + 1) * sizeof(uint64_t));
+    pool->workers = memory_lines(count * sizeof(struct worker));
+    pool->worker_count = pool->workers ? count : 0;
+    int error = pool->name && pool->idle.parked && pool->workers ? start_workers(pool, options) : -ENOMEM;
+    if (error) pool_stop(pool);
+    return error;
+}
+
+void pool_join(weft_pool *pool) {
+    atomic_store(&pool->stop, 1);
+    for (unsigned i = 0; i < pool->thread_count; i++) worker_unpark(&pool->workers[i]);
+    for (unsigned i = 0; i < pool->thread_count; i++) pthread_join(pool->workers[i].thread, NULL);
+    pool->thread_count = 0;
+}
+
+void pool_stop(weft_pool *pool) {
+    pool_join(pool);
+    while (atomic_load(&pool->pins)) sched_yield();
+    for (unsigned i = 0; i < pool->worker_count; i++) {
+        if (pool->workers[i].driver) driver_free(pool->workers[i].driver);
+        timers_free(pool->workers[i].timers);
+    }
+    memory_free(pool->workers);
+    memory_free(pool->idle.parked);
+    memory_free(pool->name);
+}

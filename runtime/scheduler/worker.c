@@ -1,0 +1,235 @@
+/* A worker's loop: which task runs next, and when I/O and timers get their turn. */
+#include "runtime/scheduler/worker.h"
+
+#include "runtime/base/duration.h"
+#include "runtime/observe/trace.h"
+#include "runtime/task/interrupt.h"
+#include "runtime/task/run.h"
+
+enum {
+    LIFO_CAP = 3,
+    TICK_NS = 1000000, /* what a tick should last at most, and how often the oldest work gets a turn */
+    SHORTEST_TICK = 8, /* polls */
+    LONGEST_TICK = 128,
+    POLLS_IN_MEAN = 10,
+    SMALLEST_BATCH = 4,
+    LARGEST_BATCH = 64,
+};
+
+/* One task is this worker's next; any more are for the others too. */
+static void offer_surplus(struct worker *worker) {
+    if (ring_length(&worker->ring) + (atomic_load(&worker->lifo) ? 1 : 0) > 1) pool_notify(worker->pool);
+}
+
+void worker_serve(struct worker *worker) {
+    worker->serving = true;
+    driver_poll(worker->driver);
+    interrupt_due(worker);
+    worker->serving = false;
+    offer_surplus(worker);
+}
+
+/* Ends a tick. The clock is read here, not for each poll. */
+static int64_t tick(struct worker *worker) {
+    int64_t now_ns = system_now();
+    uint64_t polled = counter_read(&worker->counters.polled);
+    int64_t polls = (int64_t)(polled - worker->polled_at_tick);
+    if (polls > 0) {
+        int64_t poll_ns = (now_ns - atomic_load(&worker->tick_start_ns)) / polls;
+        worker->mean_poll_ns += (poll_ns - worker->mean_poll_ns) * min(polls, POLLS_IN_MEAN) / POLLS_IN_MEAN;
+    }
+    worker->polled_at_tick = polled;
+    /* Relaxed: pairs with nothing. The watch does no harm if it reads an old time. */
+    atomic_store_explicit(&worker->tick_start_ns, now_ns, memory_order_relaxed);
+    worker_serve(worker);
+    return now_ns;
+}
+
+/* Runs the first, and keeps the rest in the ring, where others can steal them. */
+static weft_task *keep_batch(struct worker *worker, weft_task **tasks, size_t count) {
+    if (count == 0) return NULL;
+    if (count > 1) {
+        ring_push_all(&worker->ring, tasks + 1, (unsigned)count - 1);
+        pool_notify(worker->pool);
+    }
+    return tasks[0];
+}
+
+static weft_task *take_shared_batch(struct worker *worker, size_t limit) {
+    weft_pool *pool = worker->pool;
+    struct shared_queue *queue = pool_queue(pool, WEFT_PRIORITY_NORMAL);
+    weft_task *tasks[LARGEST_BATCH];
+    size_t share = pool->fifo ? 1 : max(shared_queue_length(queue) / pool->worker_count, SMALLEST_BATCH);
+    limit = min(limit, ring_room(&worker->ring) + 1);
+    size_t count = shared_queue_take(queue, tasks, min(share, limit));
+    if (count) counter_add(&worker->counters.global_batches, 1);
+    return keep_batch(worker, tasks, count);
+}
+
+static weft_task *steal_from_peers(struct worker *worker) {
+    weft_pool *pool = worker->pool;
+    if (!worker->searching) worker->searching = idle_begin_search(&pool->idle, pool->worker_count);
+    if (!worker->searching) return NULL;
+    weft_task *tasks[RING_SLOTS / 2];
+    unsigned count = pool_steal(pool, tasks, min(ring_room(&worker->ring) + 1, RING_SLOTS / 2));
+    counter_add(&worker->counters.stolen, count);
+    if (count) trace_instant(pool, TRACE_STEAL, "steal", count);
+    return keep_batch(worker, tasks, count);
+}
+
+static weft_task *take_urgent(struct worker *worker) {
+    return pool_take(worker->pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_HIGH);
+}
+
+/* The cap keeps two tasks that wake each other from starving the ring. Joins are exempt: under the cap,
+ * recursion would go breadth first, and its whole tree be alive at once. */
+static ALWAYS_INLINE weft_task *take_local(struct worker *worker) {
+    weft_task *task = atomic_load(&worker->lifo) ? atomic_exchange(&worker->lifo, NULL) : NULL;
+    if (task) {
+        if (context.helping || worker->lifo_streak < LIFO_CAP || !ring_length(&worker->ring)) {
+            worker->lifo_streak = min(worker->lifo_streak + 1, LIFO_CAP);
+            counter_add(&worker->counters.lifo_hits, 1);
+            return task;
+        }
+        schedule_in_ring(worker, task);
+    }
+    worker->lifo_streak = 0;
+    return context.helping ? ring_pop_newest(&worker->ring) : ring_pop_oldest(&worker->ring);
+}
+
+/* At the end of a full tick the shared queue comes first. While the worker goes depth first, that would open
+ * a new subtree each tick; so then one old task, shared or local by turns, comes first once in TICK_NS. */
+static OUT_OF_LINE weft_task *take_after_full_tick(struct worker *worker) {
+    int64_t now_ns = tick(worker);
+    worker->polls_left = (int)min(max(TICK_NS / (worker->mean_poll_ns + 1), SHORTEST_TICK), LONGEST_TICK) - 1;
+    bool depth_first = context.helping;
+    bool turn_is_due = now_ns - worker->last_turn_ns >= TICK_NS;
+    if (depth_first && turn_is_due) {
+        context.helping = false;
+        worker->last_turn_ns = now_ns;
+        worker->lifo_streak = LIFO_CAP;
+        worker->shared_goes_first = !worker->shared_goes_first || !ring_length(&worker->ring);
+    }
+    weft_task *task = take_urgent(worker);
+    if (task) return task;
+    if (!depth_first) return take_shared_batch(worker, LARGEST_BATCH);
+    return turn_is_due && worker->shared_goes_first ? take_shared_batch(worker, 1) : NULL;
+}
+
+static OUT_OF_LINE weft_task *take_when_dry(struct worker *worker) {
+    weft_task *task =
+        worker->pool->fifo ? pool_take(worker->pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_NORMAL) : NULL;
+    if (task) return task;
+    tick(worker);
+    task = take_urgent(worker);
+    if (!task) task = take_local(worker);
+    if (!task) task = take_shared_batch(worker, LARGEST_BATCH);
+    if (!task) task = steal_from_peers(worker);
+    if (!task) task = pool_take(worker->pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_IDLE);
+    return task;
+}
+
+/* With priorities in use, an urgent task may be waiting for this worker's timers or I/O after any poll. */
+static ALWAYS_INLINE weft_task *find_task(struct worker *worker, unsigned alerts) {
+    weft_task *task = NULL;
+    if (unlikely(--worker->polls_left < 0)) {
+        task = take_after_full_tick(worker);
+    } else if (unlikely(alerts & ALERT_PRIORITIES)) {
+        worker_serve(worker);
+        task = take_urgent(worker);
+    }
+    if (!task) task = take_local(worker);
+    if (unlikely(!task)) task = take_when_dry(worker);
+    return task;
+}
+
+/* Relaxed: these pair with nothing. The watch and dumps follow only the pointer to the function, which is
+ * static. */
+static inline void show_running(struct worker *worker, const weft_task *task,
+                                const weft_function_ *function) {
+    atomic_store_explicit(&worker->running, task, memory_order_relaxed);
+    atomic_store_explicit(&worker->running_function, function, memory_order_relaxed);
+}
+
+static ALWAYS_INLINE void poll_task(struct worker *worker, weft_task *task) {
+    if (unlikely(worker->searching)) worker_stop_searching(worker);
+    counter_add(&worker->counters.polled, 1);
+    show_running(worker, task, task->root.function);
+    if (unlikely(atomic_load(&worker->pool->alerts) & (ALERT_CANCEL | ALERT_TRACE))) {
+        task_run(task);
+    } else {
+        run_poll(task);
+    }
+}
+
+/* The loop may run on top of a task that is inside weft_wait or drives the main pool. */
+struct interrupted {
+    weft_task *task;
+    uintptr_t stack_mark;
+};
+
+static ALWAYS_INLINE struct interrupted enter_loop(void) {
+    struct interrupted outer = {context.task, context.stack_mark};
+    context.stack_mark = (uintptr_t)__builtin_frame_address(0);
+    return outer;
+}
+
+static void leave_loop(struct worker *worker, struct interrupted outer) {
+    context.task = outer.task;
+    context.stack_mark = outer.stack_mark;
+    show_running(worker, outer.task, outer.task ? outer.task->root.function : NULL);
+    if (worker->searching) worker_stop_searching(worker);
+    if (ring_length(&worker->ring)) pool_notify(worker->pool);
+}
+
+bool worker_run_one(struct worker *worker) {
+    struct interrupted outer = enter_loop();
+    weft_task *task = find_task(worker, atomic_load(&worker->pool->alerts));
+    if (task) poll_task(worker, task);
+    leave_loop(worker, outer);
+    return task;
+}
+
+static OUT_OF_LINE void run_loop(struct worker *worker, weft_task *first, const _Atomic uint32_t *stop,
+                                 int64_t deadline_ns) {
+    struct interrupted outer = enter_loop();
+    for (weft_task *task = first;; task = NULL) {
+        if (likely(!task)) {
+            if (unlikely(atomic_load(stop))) break;
+            if (unlikely(deadline_ns != WEFT_FOREVER) && weft_now() >= deadline_ns) break;
+            task = find_task(worker, atomic_load(&worker->pool->alerts));
+        }
+        if (likely(task)) {
+            poll_task(worker, task);
+        } else {
+            context.task = NULL;
+            show_running(worker, NULL, NULL);
+            worker_idle(worker, stop, deadline_ns);
+        }
+    }
+    leave_loop(worker, outer);
+}
+
+void worker_run_until(struct worker *worker, const _Atomic uint32_t *stop, int64_t deadline_ns) {
+    run_loop(worker, NULL, stop, deadline_ns);
+}
+
+static bool take_this(struct worker *worker, weft_task *task) {
+    weft_task *expected = task;
+    if (atomic_load(&worker->lifo) == task && atomic_compare_exchange_strong(&worker->lifo, &expected, NULL))
+        return true;
+    if (!ring_remove(&worker->ring, task))
+        return shared_queue_remove(pool_queue(task->pool, task->priority), task);
+    if (ring_length(&worker->ring)) pool_notify(worker->pool);
+    return true;
+}
+
+/* Recursion through weft_wait may never come to find_task, so a tick that is over ends here. */
+void worker_run_joined(struct worker *worker, weft_task *joined, const _Atomic uint32_t *stop) {
+    bool within_reach = joined && joined->pool == worker->pool && take_this(worker, joined);
+    if (within_reach && unlikely(--worker->polls_left < 0)) {
+        weft_task *older = take_after_full_tick(worker);
+        if (older) schedule_all(&older, 1);
+    }
+    run_loop(worker, within_reach ? joined : NULL, stop, WEFT_FOREVER);
+}
