@@ -1,0 +1,115 @@
+/* The descriptor's lock is taken before a driver's. While a use is listed its task is alive, and so is the
+ * driver that its request names. */
+#include "io/descriptor.h"
+
+#include "runtime/base/memory.h"
+
+#include <unistd.h>
+
+void descriptor_init(struct descriptor *descriptor, int fd, void (*destroy)(struct descriptor *descriptor)) {
+    *descriptor = (struct descriptor){.fd = fd, .holds = 1, .destroy = destroy};
+    list_init(&descriptor->uses);
+}
+
+static void release_and_unlock(struct descriptor *descriptor) {
+    bool is_last = --descriptor->holds == 0;
+    lock_release(&descriptor->lock);
+    if (!is_last) return;
+    int saved = errno;
+    close(descriptor->fd);
+    descriptor->destroy(descriptor);
+    errno = saved;
+}
+
+void descriptor_close(struct descriptor *descriptor) {
+    lock_acquire(&descriptor->lock);
+    descriptor->closed = true;
+    list_for_each(link, &descriptor->uses) io_cancel(&container_of(link, struct use, link)->request);
+    release_and_unlock(descriptor);
+}
+
+void descriptor_hold(struct descriptor *descriptor, bool held) {
+    lock_acquire(&descriptor->lock);
+    if (!held) {
+        release_and_unlock(descriptor);
+        return;
+    }
+    descriptor->holds++;
+    lock_release(&descriptor->lock);
+}
+
+bool descriptor_is_used(struct descriptor *descriptor) {
+    lock_acquire(&descriptor->lock);
+    bool is_used = !list_is_empty(&descriptor->uses);
+    lock_release(&descriptor->lock);
+    return is_used;
+}
+
+int use_begin(struct use *use, struct descriptor *descriptor, struct wait *wait) {
+    lock_acquire(&descriptor->lock);
+    int error = descriptor->closed ? -EBADF : use->request.wait ? -EBUSY : 0;
+    if (!error) {
+        use->request.wait = wait;
+        use->request.fd = descriptor->fd;
+        use->request.driver = NULL;
+        use->descriptor = descriptor;
+        list_append(&descriptor->uses, &use->link);
+        descriptor->holds++;
+        wait->object = use;
+    }
+    lock_release(&descriptor->lock);
+    return error;
+}
+
+int use_begin_any(struct use *use, struct descriptor *descriptor, struct wait *wait) {
+    int error = use_begin(use, descriptor, wait);
+    if (error != -EBUSY) return error;
+    use = memory_zeroed(sizeof *use);
+    if (!use) return -ENOMEM;
+    use->is_allocated = true;
+    error = use_begin(use, descriptor, wait);
+    if (error) memory_free(use);
+    return error;
+}
+
+weft_step_ use_end(struct use *use, int64_t result) {
+    struct descriptor *descriptor = use->descriptor;
+    lock_acquire(&descriptor->lock);
+    if (result == -ECANCELED && descriptor->closed) result = -EBADF;
+    list_remove(&use->link);
+    use->request.wait = NULL;
+    if (use->is_allocated) memory_free(use);
+    release_and_unlock(descriptor);
+    return step_ready(result);
+}
+
+weft_step_ use_submit(struct use *use) {
+    struct descriptor *descriptor = use->descriptor;
+    lock_acquire(&descriptor->lock);
+    bool closed = descriptor->closed;
+    if (!closed) io_submit(&use->request);
+    lock_release(&descriptor->lock);
+    return closed ? use_end(use, -EBADF) : step_pending();
+}
+
+weft_step_ use_await_ready(struct use *use, uint32_t events) {
+    if (!wait_may_block(use->request.wait)) {
+        use_end(use, 0);
+        return step_would_wait();
+    }
+    use->request.action = IO_POLL;
+    use->request.flags = events;
+    return use_submit(use);
+}
+
+bool use_is_ready(struct use *use, weft_step_ *step) {
+    const struct wait *wait = use->request.wait;
+    if (wait->result >= 0 && wait->mode != WAIT_ARM) return true;
+    *step = use_end(use, wait->result);
+    if (step->value >= 0) *step = step_would_wait();
+    return false;
+}
+
+void use_cancel(struct wait *wait) {
+    io_cancel(&((struct use *)wait->object)->request);
+}
