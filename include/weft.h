@@ -4,6 +4,7 @@
 
 #include "weft/async.h"
 #include "weft/base.h"
+#include "weft/channel.h"
 #include "weft/net.h"
 #include "weft/observe.h"
 #include "weft/op.h"
@@ -12,6 +13,7 @@
 #include "weft/runtime.h"
 #include "weft/scope.h"
 #include "weft/stream.h"
+#include "weft/sync.h"
 #include "weft/task.h"
 #include "weft/time.h"
 

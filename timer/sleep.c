@@ -3,14 +3,10 @@
 
 #include "runtime/base/duration.h"
 
-static weft_step_ wait_for_alarm(struct wait *wait, int64_t time_ns) {
+weft_step_ sleep_until_alarm(struct wait *wait, int64_t time_ns) {
     if (!wait_may_block(wait)) return step_would_wait();
     wait_set_alarm(wait, time_ns);
     return step_pending();
-}
-
-weft_step_ sleep_begin(struct wait *wait, int64_t time_ns) {
-    return time_ns <= weft_now() ? step_ready(0) : wait_for_alarm(wait, time_ns);
 }
 
 void sleep_cancel(struct wait *wait) {
@@ -27,11 +23,12 @@ enum { TIME, IS_DURATION };
 /* A duration is turned into a time once, so that a select does not begin it anew in each round. */
 static weft_step_ sleep_start(struct wait *wait, weft_op *op) {
     int64_t time_ns = op->arg_[TIME].number;
-    if (!op->arg_[IS_DURATION].number) return sleep_begin(wait, time_ns);
+    if (!op->arg_[IS_DURATION].number)
+        return time_ns <= weft_now() ? step_ready(0) : sleep_until_alarm(wait, time_ns);
     if (time_ns <= 0) return step_ready(0);
     op->arg_[TIME].number = time_after(weft_now(), time_ns);
     op->arg_[IS_DURATION].number = false;
-    return wait_for_alarm(wait, op->arg_[TIME].number);
+    return sleep_until_alarm(wait, op->arg_[TIME].number);
 }
 
 static const op_kind sleep_kind = {

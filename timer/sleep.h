@@ -3,8 +3,8 @@
 
 #include "runtime/task/wait.h"
 
-/* Gives 0 if the time has come. Otherwise it waits, as far as the mode allows. */
-weft_step_ sleep_begin(struct wait *wait, int64_t time_ns);
+/* For a time that has not come: waits, as far as the mode allows. */
+weft_step_ sleep_until_alarm(struct wait *wait, int64_t time_ns);
 
 void sleep_cancel(struct wait *wait);
 

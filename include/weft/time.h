@@ -54,4 +54,25 @@ static inline WEFT_OP weft_op weft_timeout(int64_t duration, weft_op op) {
     return op;
 }
 
+/* Ticks at whole periods from its making, so that it does not drift. */
+typedef struct weft_interval weft_interval;
+
+/* What an interval does when a tick is taken a whole period late, or more. */
+typedef enum {
+    WEFT_MISSED_SKIP,  /* drops the missed ticks, and stays in step */
+    WEFT_MISSED_BURST, /* gives them one after the other, until it has caught up */
+    WEFT_MISSED_DELAY, /* drops them, and counts its periods from now */
+} weft_missed_ticks;
+
+/* Makes an interval whose first tick is one period from now. Returns NULL with errno set: EINVAL if the
+ * period is not positive. */
+WEFT_API weft_interval *weft_interval_new(int64_t period, weft_missed_ticks missed_ticks);
+
+/* Waits for the next tick, and gives the number of whole periods by which it is late. A cancelled op has
+ * taken no tick. weft_select and weft_try take it. */
+WEFT_API WEFT_OP weft_op weft_interval_tick(weft_interval *interval);
+
+/* Returns 0, or -EBUSY while an op waits. */
+WEFT_API int weft_interval_free(weft_interval *interval);
+
 #endif

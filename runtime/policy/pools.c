@@ -63,11 +63,11 @@ weft_pool *weft_pool_find(weft_runtime *rt, const char *name) {
     return pool ? pool : fail_with(-ENOENT);
 }
 
-/* Returns -EAGAIN while a thread that goes through the pools stands on this one. */
+/* Returns -EAGAIN while the pool is pinned, which with no users is never for long. */
 static int remove_if_unused(weft_runtime *rt, weft_pool *pool) {
     lock_acquire(&rt->lock);
     uint64_t finished = pool_finished(pool);
-    int error = atomic_load(&pool->pins) ? -EAGAIN : 0;
+    int error = !atomic_load(&pool->pins) ? 0 : rt->simulation ? -EBUSY : -EAGAIN;
     if (atomic_load(&pool->users) || pool_spawned(pool) != finished) error = -EBUSY;
     if (pool == &rt->default_pool || pool == rt->main_pool) error = -EINVAL;
     if (!error) {

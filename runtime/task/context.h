@@ -8,8 +8,9 @@ struct context {
     weft_task *task;       /* the one being polled */
     struct worker *worker; /* the one that this thread is; that task may be a guest from another pool */
     uintptr_t stack_mark;  /* the async function's locals lie below this address */
-    bool helping;          /* a join is in progress: take the newest work first */
-    bool worked;           /* has polled a task, quiet ones aside, since it last rested */
+    uint8_t spawns;
+    bool helping; /* a join is in progress: take the newest work first */
+    bool worked;  /* has polled a task, quiet ones aside, since it last rested */
 
     bool settling; /* these three: interrupt.c */
     weft_task *first_unsettled, *last_unsettled;

@@ -65,7 +65,7 @@ void task_finish(weft_task *task, int64_t result) {
     if (unlikely(task->extra)) release_extra(task);
     if (task->registry_home) registry_remove(task);
     task->root.result = result;
-    count_finished(task->pool);
+    if (likely(!(task->traits & TRAIT_UNCOUNTED))) count_finished(task->pool);
     if (task->traits & TRAIT_SCOPED) {
         member_finished(task->member);
         return;

@@ -33,9 +33,10 @@ static ALWAYS_INLINE weft_task *task_new(weft_co co, weft_pool *pool, weft_prior
     weft_task *task = memory_alloc(task_size(co) + tail_size);
     if (unlikely(!task)) return NULL;
     atomic_init(&task->state, TASK_OWNED);
-    task->priority = (uint8_t)priority;
+    task->priority = priority & 7;
+    task->serial = context.spawns++;
     task->route = priority == WEFT_PRIORITY_NORMAL ? pool->normal_route : ROUTE_SHARED;
-    task->traits = pool->task_traits;
+    task->traits = pool->task_traits & 31;
     atomic_init(&task->place, ELSEWHERE);
     task->registry_home = 0;
     task->pool = pool;

@@ -25,6 +25,11 @@ bool wait_claim(struct wait *wait) {
     return !atomic_exchange(&wait->claimed, true);
 }
 
+bool wait_is_rival(const struct wait *other, const struct wait *arm) {
+    if (other->mode != WAIT_ARM) return !atomic_load(&other->claimed);
+    return arm_of(other)->race != arm_of(arm)->race && !atomic_load(&arm_of(other)->race->winner);
+}
+
 /* A select cancels only the arms that have lost. */
 bool wait_withdraw(struct wait *wait) {
     return wait->mode == WAIT_ARM || wait_claim(wait);

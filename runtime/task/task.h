@@ -15,6 +15,7 @@ enum {
     TRAIT_SCOPED = 1 << 0,     /* has a scope's member in place of a handle */
     TRAIT_HOSPITABLE = 1 << 1, /* of a default pool that admits guests */
     TRAIT_QUIET = 1 << 2,      /* running it is not work, as far as idle handlers are concerned */
+    TRAIT_UNCOUNTED = 1 << 3,  /* the library's own: in no counter, and holds the gate and a pin instead */
 };
 
 /* Which queue has the task's link. Only IN_SHARED_QUEUE is relied on; the others are for dumps. */
@@ -30,7 +31,7 @@ struct task_extra {
 
 /* Who may touch what. The owner is whoever set TASK_OWNED, or was handed the task through a queue.
  *
- *   fixed at the spawn       pool, priority, traits, root.function
+ *   fixed at the spawn       pool, priority, traits, serial, root.function
  *   anyone                   state
  *   the owner                everything else, except:
  *   wait.link, wait.result   while an op is pending, whoever that op's protocol says
@@ -41,9 +42,10 @@ struct task_extra {
  *   root.result              after TASK_DONE, the handle's holder */
 struct weft_task {
     _Atomic uint16_t state;
-    uint8_t priority;
+    unsigned priority : 3;
+    unsigned traits : 5;
+    uint8_t serial; /* of the thread that spawned it */
     uint8_t route;
-    uint8_t traits;
     _Atomic uint8_t place;
     uint16_t registry_home; /* one more than the index of the worker whose registry lists it, or 0 */
     weft_pool *pool;        /* NULL for a host, which stands for a plain thread inside weft_wait */

@@ -37,9 +37,12 @@ struct wait {
         struct list link; /* a place in some queue */
         size_t count;
     };
-    void *object;   /* the op's */
-    weft_arg_ arg;  /* the op's */
-    int64_t result; /* what wait_complete was given; the op's until then */
+    void *object;  /* the op's */
+    weft_arg_ arg; /* the op's */
+    union {
+        weft_arg_ second_arg; /* the op's, until it is completed */
+        int64_t result;       /* what wait_complete was given */
+    };
     atomic_bool claimed;
     uint8_t mode;
     uint8_t stage;       /* the op's; starts at 0 */
@@ -106,6 +109,9 @@ void wait_complete(struct wait *wait, int64_t result);
 /* For an op that a completer and a cancel race to take out of a queue: true for exactly one caller, who must
  * then complete it. The arms of a select share one claim. */
 bool wait_claim(struct wait *wait);
+
+/* For an arm that is starting: whether this record could still be claimed, and is not of the same select. */
+bool wait_is_rival(const struct wait *other, const struct wait *arm);
 
 /* In cancel: true if the op is now the canceller's to take out of its queue and complete. If not, the op's
  * object may be gone. */
