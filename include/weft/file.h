@@ -1,0 +1,107 @@
+/* Files and directories. These ops go through io_uring, or else to the blocking pool, so a slow disk holds no
+ * worker. Each gives the errors of its system call. One that is cancelled either has done nothing and gives
+ * -ECANCELED, or runs to its end and gives its result; those of several steps say what they leave. */
+#ifndef WEFT_FILE_H
+#define WEFT_FILE_H
+
+#include "base.h"
+
+#include <fcntl.h>
+
+/* An open file or directory. It has no position, so any number of ops may use it at once. */
+typedef struct weft_file weft_file;
+
+/* Options of weft_file_open. */
+typedef struct {
+    unsigned mode; /* the permissions of a new file, less the umask; default 0666 */
+
+    /* An open directory. The path counts from there, and gives -EXDEV if it is absolute or if ".." or a
+     * symbolic link would leave that directory. */
+    weft_file *beneath;
+} weft_file_options;
+
+WEFT_API WEFT_OP weft_op weft_file_open_(const char *path, int flags, const weft_file_options *options,
+                                         size_t size, weft_file **file);
+
+/* Opens the path with the flags of open(2), stores the file in *file for the caller to close, and gives 0.
+ * It never waits for the other end of a FIFO: that, and all else that has no offsets, gives -ESPIPE or
+ * -ENXIO. A failed or cancelled open leaves nothing open. No child process inherits the file. */
+static inline WEFT_OP weft_op weft_file_open(const char *path, int flags, const weft_file_options *options,
+                                             weft_file **file) {
+    return weft_file_open_(path, flags, options, sizeof *options, file);
+}
+
+/* Reads up to size bytes from the offset. Gives their number, or 0 at the end. */
+WEFT_API WEFT_OP weft_op weft_file_read(weft_file *file, void *buf, size_t size, int64_t offset);
+
+/* Writes up to size bytes at the offset, or with O_APPEND at the end. Gives their number, which is less than
+ * size if room ran out or a cancel came on the way. */
+WEFT_API WEFT_OP weft_op weft_file_write(weft_file *file, const void *buf, size_t size, int64_t offset);
+
+/* Waits until the file's data and metadata are on the disk, as fsync(2) does. Gives 0. */
+WEFT_API WEFT_OP weft_op weft_file_sync(weft_file *file);
+
+/* Cuts the file to this size, or extends it with zeros. Gives 0. */
+WEFT_API WEFT_OP weft_op weft_file_truncate(weft_file *file, int64_t size);
+
+/* What a path leads to. */
+typedef enum {
+    WEFT_FILE_OTHER, /* a device, FIFO or socket */
+    WEFT_FILE_REGULAR,
+    WEFT_FILE_DIRECTORY,
+} weft_file_type;
+
+/* Facts about a file. Later versions may add fields at the end. */
+typedef struct {
+    weft_file_type type;
+    unsigned mode;    /* its permissions */
+    int64_t size;     /* in bytes */
+    int64_t modified; /* nanoseconds since 1970 */
+    uint64_t device;  /* these two tell whether two files are the same */
+    uint64_t inode;
+} weft_file_info;
+
+WEFT_API WEFT_OP weft_op weft_file_stat_(weft_file *file, weft_file_info *info, size_t size);
+
+/* Fills in *info, and gives 0. */
+static inline WEFT_OP weft_op weft_file_stat(weft_file *file, weft_file_info *info) {
+    return weft_file_stat_(file, info, sizeof *info);
+}
+
+/* Returns the file's descriptor, which stays the file's; or -EINVAL for NULL. */
+WEFT_API int weft_file_fd(const weft_file *file);
+
+/* Releases the handle. Ops that already wait end with their result or with -EBADF, and none may start
+ * afterwards. It reports no late write error: weft_file_sync does. */
+WEFT_API void weft_file_close(weft_file *file);
+
+WEFT_API WEFT_OP weft_op weft_path_stat_(const char *path, weft_file_info *info, size_t size);
+
+/* Fills in *info for what the path leads to, through symbolic links, and gives 0. */
+static inline WEFT_OP weft_op weft_path_stat(const char *path, weft_file_info *info) {
+    return weft_path_stat_(path, info, sizeof *info);
+}
+
+/* Renames a file or directory, replacing what is at the new path in one step. Gives 0. */
+WEFT_API WEFT_OP weft_op weft_path_rename(const char *from, const char *to);
+
+/* Removes a file, a symbolic link or an empty directory. Gives 0. */
+WEFT_API WEFT_OP weft_op weft_path_remove(const char *path);
+
+/* Makes a directory with these permissions (0 means 0777), less the umask. Gives 0. */
+WEFT_API WEFT_OP weft_op weft_path_mkdir(const char *path, unsigned mode);
+
+/* Lists a directory, without "." and "..", in strcmp's order. Gives the number of names, and stores in *names
+ * an array of them that ends with NULL. The caller frees it, names and all, with one free(3). A failed or
+ * cancelled list stores nothing. */
+WEFT_API WEFT_OP weft_op weft_path_list(const char *path, char ***names);
+
+/* Reads a whole file, and gives its size; or -EFBIG if it has more than limit bytes. Stores them in *data,
+ * with a zero byte after them, for the caller to free(3). A failed or cancelled read stores nothing. */
+WEFT_API WEFT_OP weft_op weft_path_read(const char *path, size_t limit, char **data);
+
+/* Makes or empties the file, writes all the data to it, and gives size. Once it has opened the file no cancel
+ * stops it; an error may leave a part written. It does not sync. */
+WEFT_API WEFT_OP weft_op weft_path_write(const char *path, const void *data, size_t size);
+
+#endif
