@@ -10,5 +10,6 @@ $(UNIT): $(UNIT_OBJECTS) $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcriterion -o $@
 
+.PHONY: test
 test: $(UNIT)
 	$(UNIT) $(TEST_ARGS)

@@ -1,0 +1,27 @@
+# The only goals that install packages. Each reads its lists in make/packages/.
+
+DEPS_GOALS := deps deps-ci deps-bench
+.PHONY: $(DEPS_GOALS) packages after-packages
+
+ASKED_DEPS := $(filter $(DEPS_GOALS),$(MAKECMDGOALS))
+OTHER_GOALS := $(filter-out $(DEPS_GOALS),$(MAKECMDGOALS))
+PACKAGE_LISTS := build $(patsubst deps-%,%,$(filter deps-%,$(ASKED_DEPS)))
+
+$(DEPS_GOALS): packages
+	@:
+
+packages:
+	@sh make/install-packages.sh $(PACKAGE_LISTS:%=make/packages/%.txt)
+
+# The other goals go to a second make, so that even with -j nothing runs, or is looked for, before its package
+# is there.
+ifneq ($(ASKED_DEPS),)
+INSTALLING_PACKAGES := yes
+
+.PHONY: $(OTHER_GOALS)
+$(OTHER_GOALS): after-packages
+	@:
+
+after-packages: packages
+	@$(MAKE) $(OTHER_GOALS)
+endif
