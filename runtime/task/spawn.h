@@ -36,7 +36,7 @@ static ALWAYS_INLINE weft_task *task_new(weft_co co, weft_pool *pool, weft_prior
     task->priority = priority & 7;
     task->serial = context.spawns++;
     task->route = priority == WEFT_PRIORITY_NORMAL ? pool->normal_route : ROUTE_SHARED;
-    task->traits = pool->task_traits & 31;
+    task->traits = (unsigned)pool->task_traits & 31U;
     atomic_init(&task->place, ELSEWHERE);
     task->registry_home = 0;
     task->pool = pool;
