@@ -1,0 +1,18 @@
+# The examples, built as a user would build them: from the public header and the shared libraries.
+# examples/NAME.c is a program, and examples/NAME/ holds its other parts.
+
+EXAMPLE_NAMES := $(basename $(notdir $(wildcard examples/*.c)))
+EXAMPLES := $(EXAMPLE_NAMES:%=$(BUILD)/examples/%)
+objects_of = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard $(1)))
+
+all: $(EXAMPLES)
+
+$(BUILD)/objects/examples/%.o: SOURCE_FLAGS := -D_GNU_SOURCE -Iinclude
+
+$(EXAMPLES): $(BUILD)/examples/%: $(BUILD)/objects/examples/%.o $(BUILD)/libweft.so
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(EXAMPLE_LIBS) $(USER_LIBS) -o $@
+
+.PHONY: run
+run: $(BUILD)/examples/tour
+	@$<
