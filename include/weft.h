@@ -2,9 +2,11 @@
 #ifndef WEFT_H
 #define WEFT_H
 
+#include "weft/address.h"
 #include "weft/async.h"
 #include "weft/base.h"
 #include "weft/channel.h"
+#include "weft/dgram.h"
 #include "weft/file.h"
 #include "weft/net.h"
 #include "weft/observe.h"

@@ -1,47 +1,78 @@
-/* Listening and connecting. An address is "127.0.0.1:80", "[::1]:0" or ":80". */
+/* Listening and connecting, over TCP and Unix stream sockets. address.h has the forms of an address. */
 #ifndef WEFT_NET_H
 #define WEFT_NET_H
 
+#include "address.h"
 #include "stream.h"
 
 /* A socket that accepts connections. */
 typedef struct weft_listener weft_listener;
 
-/* Options of weft_listen. */
+/* Options of weft_listen. From nagle on, they are for the connections that it accepts. */
 typedef struct {
-    int backlog; /* default: the system's maximum */
+    int backlog;        /* default: the system's maximum */
+    bool reuse_port;    /* SO_REUSEPORT: listeners that all set it share the port and its connections */
+    bool ipv6_only;     /* ":80" and "[::]:80" take no IPv4 connections */
+    bool nagle;         /* leave TCP_NODELAY off */
+    int64_t keepalive;  /* probe a peer after it has been silent for this long; default: never */
+    int receive_buffer; /* SO_RCVBUF; default: the system tunes it */
+    int send_buffer;    /* SO_SNDBUF; likewise */
 } weft_listen_options;
 
 WEFT_API weft_listener *weft_listen_(const char *address, const weft_listen_options *options, size_t size);
 
-/* Binds the address and listens on it. Returns the listener, or NULL with errno set. */
+/* Binds the address and listens on it. A name is looked up on the calling thread, and one of its addresses is
+ * bound, IPv4 if it has one. Returns the listener, or NULL with errno set. */
 static inline weft_listener *weft_listen(const char *address, const weft_listen_options *options) {
     return weft_listen_(address, options, sizeof *options);
 }
 
+/* Makes a listener that owns fd, a stream socket that already listens, and makes that non-blocking. Returns
+ * it, or NULL with errno set; then fd is still the caller's. */
+WEFT_API weft_listener *weft_listener_from_fd(int fd);
+
+/* Returns the listener's descriptor, for setsockopt and the like, or -EINVAL. It stays the listener's. */
+WEFT_API int weft_listener_fd(const weft_listener *listener);
+
 /* Returns the port that the listener is bound to, or an error. */
 WEFT_API int weft_listener_port(const weft_listener *listener);
 
+/* Stores the address that the listener is bound to. Returns 0 or an error. */
+WEFT_API int weft_listener_address(const weft_listener *listener, weft_address *address);
+
 /* Waits for a connection, stores it in *conn for the caller to close, and gives 0. It rides out aborted
- * connections and a lack of descriptors. A cancelled accept has taken no connection. */
+ * connections and a lack of descriptors. A cancelled accept has taken no connection. Any number may wait at
+ * once, and it works in weft_select and weft_try. */
 WEFT_API WEFT_OP weft_op weft_accept(weft_listener *listener, weft_stream **conn);
 
-/* Releases the handle and the address. Accepts that already wait end with -EBADF. */
+/* Releases the handle. Accepts that already wait end with -EBADF, and once they have, the address is free: a
+ * socket file that weft_listen made is removed. */
 WEFT_API void weft_listener_close(weft_listener *listener);
 
 /* Options of weft_connect. */
 typedef struct {
-    bool nagle; /* leave TCP_NODELAY off */
+    const char *from;   /* a numeric local address to bind; default: the system chooses */
+    int64_t stagger;    /* how long one address has before the next is tried beside it; default 250 ms */
+    bool nagle;         /* leave TCP_NODELAY off */
+    int64_t keepalive;  /* probe the peer after it has been silent for this long; default: never */
+    int receive_buffer; /* SO_RCVBUF; default: the system tunes it */
+    int send_buffer;    /* SO_SNDBUF; likewise */
 } weft_connect_options;
 
 WEFT_API WEFT_OP weft_op weft_connect_(const char *address, const weft_connect_options *options, size_t size,
                                        weft_stream **conn);
 
-/* Connects, stores the stream in *conn for the caller to close, and gives 0. A failed or cancelled connect
- * leaves nothing open. */
+/* Connects, stores the stream in *conn for the caller to close, and gives 0. Of a name's addresses, the first
+ * to answer wins. A failed or cancelled connect leaves nothing open, and does not wait for its lookup. */
 static inline WEFT_OP weft_op weft_connect(const char *address, const weft_connect_options *options,
                                            weft_stream **conn) {
     return weft_connect_(address, options, sizeof *options, conn);
 }
+
+/* Stores the address of this end of a connection. Returns 0 or an error, such as -ENOTSOCK. */
+WEFT_API int weft_stream_local_address(const weft_stream *stream, weft_address *address);
+
+/* Stores the address of the other end. Returns 0 or an error, such as -ENOTCONN after a reset. */
+WEFT_API int weft_stream_peer_address(const weft_stream *stream, weft_address *address);
 
 #endif

@@ -1,34 +1,89 @@
-/* Byte streams. One read and one write may wait on a stream at a time; a second gives -EBUSY. */
+/* Byte streams: TCP, Unix sockets, pipes, terminals, plain files and TLS.
+ *
+ * One op that reads and one that writes may wait on a stream at a time; a second gives -EBUSY. Every op that
+ * reads works in weft_select and weft_try.
+ *
+ * A stream has an input and an output buffer, each only while there are bytes in it. Buffered and plain ops
+ * mix freely: the bytes keep their order. */
 #ifndef WEFT_STREAM_H
 #define WEFT_STREAM_H
 
 #include "base.h"
 
-/* A connection, or one end of a pipe. */
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+/* A connection, one end of a pipe, a terminal, or a file that is read or written in order. */
 typedef struct weft_stream weft_stream;
 
-/* Makes a stream that owns fd. Returns it, or NULL with errno set; then fd is still the caller's. */
+/* Makes a stream that owns fd, whose blocking mode stays as it is and does not matter. For standard input or
+ * output pass a dup of it. Returns the stream, or NULL with errno set; then fd is still the caller's. */
 WEFT_API weft_stream *weft_stream_from_fd(int fd);
+
+/* Returns the stream's descriptor, for setsockopt and the like, or -EINVAL. It stays the stream's. */
+WEFT_API int weft_stream_fd(const weft_stream *stream);
 
 /* Reads up to size bytes. Gives their number, or 0 at the end. A cancelled read has taken nothing. */
 WEFT_API WEFT_OP weft_op weft_read(weft_stream *stream, void *buf, size_t size);
 
-/* Writes up to size bytes, and gives their number. A cancelled write has sent nothing. A peer that is gone
- * gives -EPIPE or -ECONNRESET, and no signal. */
+/* Reads exactly size bytes, and gives size. At the end it gives 0 if no byte is left, and -ENODATA if too few
+ * are. When it fails or is cancelled, the bytes that did arrive stay buffered for the next read. */
+WEFT_API WEFT_OP weft_op weft_read_exact(weft_stream *stream, void *buf, size_t size);
+
+/* Reads up to and including the delimiter, of 1 to 8 bytes, and gives the number of bytes. Gives -EMSGSIZE if
+ * the first size bytes do not hold the delimiter. Otherwise it ends as weft_read_exact does. */
+WEFT_API WEFT_OP weft_op weft_read_until(weft_stream *stream, void *buf, size_t size, const void *delimiter,
+                                         size_t delimiter_size);
+
+/* Waits until at least `least` bytes are buffered, points *data at them and gives their number, which is less
+ * only at the end. They last until the next op that reads, weft_consume or the close. While it waits for the
+ * first byte the stream holds no buffer, so this is how to keep many idle connections. */
+WEFT_API WEFT_OP weft_op weft_peek(weft_stream *stream, size_t least, const char **data);
+
+/* Drops the first size buffered bytes. Returns 0, -EINVAL if there are fewer, or -EBUSY while an op reads. */
+WEFT_API int weft_consume(weft_stream *stream, size_t size);
+
+/* Writes up to size bytes, after any that are buffered, and gives their number. A cancelled write has taken
+ * none. A peer that is gone gives -EPIPE or -ECONNRESET, and no signal. It works in weft_try. */
 WEFT_API WEFT_OP weft_op weft_write(weft_stream *stream, const void *buf, size_t size);
 
 /* Writes all size bytes, and gives size. After an error or a cancel, weft_stream_written tells how far it
  * got. */
 WEFT_API WEFT_OP weft_op weft_write_all(weft_stream *stream, const void *buf, size_t size);
 
-/* Returns how many bytes the stream has written so far. */
+/* As weft_write_all, for several parts in as few system calls as will do. The array may be a local. */
+WEFT_API WEFT_OP weft_op weft_write_vector(weft_stream *stream, const struct iovec *parts, size_t count);
+
+/* As weft_write_all, but the bytes may stay in the output buffer, of 16 KiB, until the next flush or plain
+ * write. It waits only when they do not fit. */
+WEFT_API WEFT_OP weft_op weft_write_buffered(weft_stream *stream, const void *buf, size_t size);
+
+/* Writes out what is buffered, and gives 0. After a cancel the rest is still buffered. */
+WEFT_API WEFT_OP weft_op weft_flush(weft_stream *stream);
+
+/* Returns how many bytes the stream has taken from its writers so far, buffered ones included. */
 WEFT_API uint64_t weft_stream_written(const weft_stream *stream);
 
-/* As shutdown(2). Ops that wait in that direction end, and the handle stays valid. Returns 0 or an error. */
+/* Copies until `from` ends, reading no faster than `to` takes the bytes, and gives their number. It is the op
+ * that reads on one and writes on the other. After an error or a cancel, what it has read and not written is
+ * still buffered in `from`. To pass the end on, follow it with weft_stream_finish. */
+WEFT_API WEFT_OP weft_op weft_copy(weft_stream *from, weft_stream *to);
+
+/* A half close that loses nothing: flushes, tells the peer that no more will come, and gives 0. Reads go on.
+ * After a cancel it may be tried again. */
+WEFT_API WEFT_OP weft_op weft_stream_finish(weft_stream *stream);
+
+/* As shutdown(2), on any kind of stream and without a flush. Ops that wait in that direction end, reads with
+ * 0 and writes with -EPIPE, and the handle stays valid. Returns 0 or an error. */
 WEFT_API int weft_stream_shutdown(weft_stream *stream, int how);
 
-/* Releases the handle. Ops that already wait end with -EBADF, and none may start afterwards: to stop another
- * task that uses the stream, shut it down, or cancel and join that task. */
+/* Releases the handle, and drops what is buffered. Ops that already wait end with -EBADF, and none may start
+ * afterwards: to stop another task that uses the stream, shut it down, or cancel and join that task. */
 WEFT_API void weft_stream_close(weft_stream *stream);
+
+/* Waits until a descriptor that stays yours is ready for one of these events of poll(2), and gives those that
+ * it has, which may be POLLERR or POLLHUP. Any number may wait on one descriptor, but it must stay open until
+ * they have ended. It takes nothing from the descriptor, and works in weft_select and weft_try. */
+WEFT_API WEFT_OP weft_op weft_ready(int fd, int events);
 
 #endif

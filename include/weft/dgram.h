@@ -1,0 +1,80 @@
+/* Datagram sockets: UDP, and Unix datagrams. Any number of ops may wait on one at once. A cancelled op has
+ * sent or received nothing. All of them work in weft_select and weft_try. */
+#ifndef WEFT_DGRAM_H
+#define WEFT_DGRAM_H
+
+#include "address.h"
+
+/* A socket that sends and receives whole messages. */
+typedef struct weft_dgram weft_dgram;
+
+/* Options of weft_dgram_open. */
+typedef struct {
+    bool reuse_port;                 /* SO_REUSEPORT: sockets that all set it share the port */
+    bool ipv6_only;                  /* ":53" and "[::]:53" leave IPv4 out */
+    bool broadcast;                  /* allow sends to broadcast addresses */
+    bool no_multicast_loop;          /* this machine does not get what the socket sends to a group */
+    int multicast_hops;              /* default 1: the local network */
+    const char *multicast_interface; /* to send to groups through, such as "eth0"; default: by the routes */
+    int receive_buffer;              /* SO_RCVBUF; default: the system's */
+    int send_buffer;                 /* SO_SNDBUF; likewise */
+} weft_dgram_options;
+
+WEFT_API weft_dgram *weft_dgram_open_(const char *address, const weft_dgram_options *options, size_t size);
+
+/* Binds a socket to the address, as weft_listen does. A client binds ":0", or "unix:" for a free abstract
+ * name. Returns the socket, or NULL with errno set. */
+static inline weft_dgram *weft_dgram_open(const char *address, const weft_dgram_options *options) {
+    return weft_dgram_open_(address, options, sizeof *options);
+}
+
+/* Takes ownership of a datagram socket. Returns it, or NULL with errno set; then fd is still the caller's. */
+WEFT_API weft_dgram *weft_dgram_from_fd(int fd);
+
+/* Returns the socket's descriptor, for setsockopt and the like, or -EINVAL. It stays the socket's. */
+WEFT_API int weft_dgram_fd(const weft_dgram *dgram);
+
+/* Stores the address that the socket is bound to. Returns 0 or an error. */
+WEFT_API int weft_dgram_address(const weft_dgram *dgram, weft_address *address);
+
+/* Makes peer the only source, and the destination of sends that name none. A port that nobody has bound then
+ * shows as -ECONNREFUSED from a later op. Returns 0 or an error. */
+WEFT_API int weft_dgram_connect(weft_dgram *dgram, const weft_address *peer);
+
+/* Joins a multicast group, such as "239.1.2.3" or "ff02::fb", on the interface with this name, or with NULL
+ * on the one that the routes give. Returns 0 or an error. */
+WEFT_API int weft_dgram_join(weft_dgram *dgram, const char *group, const char *interface);
+
+/* Undoes weft_dgram_join. Returns 0 or an error. */
+WEFT_API int weft_dgram_leave(weft_dgram *dgram, const char *group, const char *interface);
+
+/* Sends one datagram, and gives size. `to` is NULL on a connected socket. Like the buffer, it must not be a
+ * local of the async function. */
+WEFT_API WEFT_OP weft_op weft_dgram_send(weft_dgram *dgram, const void *buf, size_t size,
+                                         const weft_address *to);
+
+/* Receives one datagram, stores its source in *from (which may be NULL), and gives its length, which may be
+ * 0. One that is longer than size gives -EMSGSIZE: buf has its start, and the rest is gone. */
+WEFT_API WEFT_OP weft_op weft_dgram_recv(weft_dgram *dgram, void *buf, size_t size, weft_address *from);
+
+/* One datagram of a batch. */
+typedef struct {
+    void *data;
+    size_t capacity;      /* to receive: the room at data */
+    size_t size;          /* the bytes to send, or that were received */
+    bool truncated;       /* it was longer than capacity */
+    weft_address address; /* the destination (none, on a connected socket), or the source */
+} weft_message;
+
+/* Waits until it can send the first message, sends as many as it can in one system call (64 at most), and
+ * gives their number. */
+WEFT_API WEFT_OP weft_op weft_dgram_send_batch(weft_dgram *dgram, const weft_message *messages, size_t count);
+
+/* Waits for a datagram, receives as many as have arrived (64 at most), and gives their number. */
+WEFT_API WEFT_OP weft_op weft_dgram_recv_batch(weft_dgram *dgram, weft_message *messages, size_t count);
+
+/* Releases the handle. Ops that already wait end with -EBADF, and once they have, the address is free: a
+ * socket file that weft_dgram_open made is removed. */
+WEFT_API void weft_dgram_close(weft_dgram *dgram);
+
+#endif
