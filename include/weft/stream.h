@@ -8,7 +8,7 @@
 #ifndef WEFT_STREAM_H
 #define WEFT_STREAM_H
 
-#include "base.h"
+#include "file.h"
 
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -68,6 +68,11 @@ WEFT_API uint64_t weft_stream_written(const weft_stream *stream);
  * that reads on one and writes on the other. After an error or a cancel, what it has read and not written is
  * still buffered in `from`. To pass the end on, follow it with weft_stream_finish. */
 WEFT_API WEFT_OP weft_op weft_copy(weft_stream *from, weft_stream *to);
+
+/* Writes size bytes of the file, from the offset on, and gives their number, which is less only if the file
+ * ends first. It reads no faster than the stream takes them. Keep both handles open until it has ended. After
+ * an error or a cancel, weft_stream_written tells how far it got. */
+WEFT_API WEFT_OP weft_op weft_copy_file(weft_file *from, int64_t offset, int64_t size, weft_stream *to);
 
 /* A half close that loses nothing: flushes, tells the peer that no more will come, and gives 0. Reads go on.
  * After a cancel it may be tried again. */
