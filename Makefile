@@ -15,10 +15,13 @@ include make/deps.mk
 ifndef INSTALLING_PACKAGES
 
 include make/library.mk
--include $(wildcard examples/examples.mk)
+include examples/examples.mk
 include tests/tests.mk
 include tests/fuzz/fuzz.mk
 include benchmarks/bench.mk
 include make/lint.mk
+include make/interface.mk
+include make/install.mk
+include make/release.mk
 
 endif

@@ -1,10 +1,10 @@
-# The only goals that install packages. Each reads its lists in make/packages/.
+# The only goals that install packages. The lists for apt are in make/packages/.
 
 DEPS_GOALS := deps deps-ci deps-bench
 .PHONY: $(DEPS_GOALS) packages after-packages
 
 ASKED_DEPS := $(filter $(DEPS_GOALS),$(MAKECMDGOALS))
-OTHER_GOALS := $(filter-out $(DEPS_GOALS),$(MAKECMDGOALS))
+OTHER_GOALS := $(filter-out $(DEPS_GOALS) deps-current,$(MAKECMDGOALS))
 PACKAGE_LISTS := build $(patsubst deps-%,%,$(filter deps-%,$(ASKED_DEPS)))
 
 $(DEPS_GOALS): packages
@@ -12,6 +12,13 @@ $(DEPS_GOALS): packages
 
 packages:
 	@sh make/install-packages.sh $(PACKAGE_LISTS:%=make/packages/%.txt)
+
+# The current liburing and mimalloc, in a folder of their own.
+CONDA_FOLDER ?= $(CURDIR)/build/conda
+.PHONY: deps-current
+deps-current:
+	micromamba create --quiet --yes --prefix $(CONDA_FOLDER) --override-channels --channel conda-forge \
+	    liburing mimalloc
 
 # The other goals go to a second make, so that even with -j nothing runs, or is looked for, before its package
 # is there.

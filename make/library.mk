@@ -8,9 +8,11 @@ CORES := $(shell nproc)
 version_part = $(shell sed -n 's/^.define WEFT_VERSION_$1 //p' include/weft/version.h)
 VERSION := $(call version_part,MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
 SONAME := libweft.so.0
+LIBRARIES := weft $(if $(wildcard io/tls/tls.mk),weft-tls)
 
-# WERROR= lets a compiler build Weft that has learned new warnings.
-WERROR ?= -Werror
+# Warnings are errors with gcc 12 and clang 14, and in CI. A warning that a later compiler has learned must not
+# stop a user's build.
+WERROR ?= $(if $(filter 12 12.% 14.0.%,$(shell $(CC) -dumpversion)),-Werror)
 WARNINGS := -std=c11 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers $(WERROR)
 ifdef SANITIZE
 override CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer

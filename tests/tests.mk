@@ -10,6 +10,32 @@ $(UNIT): $(UNIT_OBJECTS) $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcriterion -o $@
 
-.PHONY: test
+.PHONY: test test-unit test-headers test-repeat test-install coverage
+
+# One after the other, since some tests watch the clock. With TEST_ARGS, only the Criterion tests.
 test: $(UNIT)
+	@$(if $(TEST_ARGS),,$(MAKE) test-headers)
+	@$(MAKE) test-unit
+
+test-unit: $(UNIT)
 	$(UNIT) $(TEST_ARGS)
+
+test-headers:
+	python3 tests/compile/run.py
+	python3 tests/docs/docs_test.py
+
+REPEAT ?= 50
+test-repeat: $(UNIT)
+	sh tests/repeat.sh $(REPEAT) $(UNIT) $(TEST_ARGS)
+
+test-install:
+	python3 tests/install/install_test.py -v $(TEST_ARGS)
+
+# The counters of the two runs add up. Every line is shown in build/coverage/index.html.
+COVERED = $(MAKE) test-unit BUILD=$(BUILD)/coverage CC=gcc CFLAGS='-Og -g --coverage -fprofile-update=atomic'
+coverage:
+	@mkdir -p $(BUILD)/coverage && find $(BUILD)/coverage -name '*.gcda' -delete
+	+WEFT_DRIVER=uring $(COVERED)
+	+WEFT_DRIVER=epoll $(COVERED)
+	gcovr $(BUILD)/coverage --object-directory . --filter '(runtime|io|timer)/' -j $(CORES) \
+	    --txt --html-details $(BUILD)/coverage/index.html --fail-under-line 90

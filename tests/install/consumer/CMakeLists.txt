@@ -1,0 +1,14 @@
+# A user's project. install_test.py adds server.c, the README's first sample.
+cmake_minimum_required(VERSION 3.13)
+project(consumer C CXX)
+
+find_package(weft 1.0 REQUIRED)
+
+add_executable(server server.c)
+target_link_libraries(server weft::weft)
+
+add_executable(answer answer.cpp)
+target_link_libraries(answer weft::weft)
+
+add_executable(secure secure.c)
+target_link_libraries(secure weft::tls)

@@ -1,0 +1,173 @@
+"""Installs Weft as users do, outside the checkout, and builds and runs programs against that."""
+
+import re
+import shlex
+import shutil
+import socket
+import sys
+import tempfile
+import unittest
+from collections.abc import Callable
+from pathlib import Path
+
+from installation import MAKE, ROOT, Installation, from_clone, from_packages, from_tarball, sh
+
+HERE = Path(__file__).resolve().parent
+STRICT = "-Wall -Wextra -Wpedantic -Werror"
+README_PORT = "7000"
+IN_OWN_NETWORK = """unshare --map-root-user --net sh -c 'ip link set lo up && exec "$@"' -"""
+
+
+def place_for_server() -> tuple[str, str]:
+    """A port that is no one else's, and the command to run the server under."""
+    try:
+        sh(f"{IN_OWN_NETWORK} true", HERE)
+        return README_PORT, IN_OWN_NETWORK
+    except AssertionError:
+        print("No network namespace can be made here, so the server gets a free port.", file=sys.stderr)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            return str(probe.getsockname()[1]), ""
+
+
+class Consumer(unittest.TestCase):
+    """A folder with an installation and a user's sources."""
+
+    folder: Path
+    weft: Installation
+    port: str
+    isolation: str
+
+    @classmethod
+    def set_up_with(cls, install: Callable[[Path], Installation]) -> None:
+        cls.folder = Path(tempfile.mkdtemp())
+        cls.addClassCleanup(shutil.rmtree, cls.folder)
+        cls.weft = install(cls.folder)
+        cls.port, cls.isolation = place_for_server()
+        shutil.copytree(HERE / "consumer", cls.folder, dirs_exist_ok=True)
+        server = (ROOT / "README.md").read_text().split("```c\n")[1].split("```")[0]
+        (cls.folder / "server.c").write_text(server.replace(f":{README_PORT}", f":{cls.port}"))
+
+    def sh(self, command: str) -> str:
+        return sh(command, self.folder)
+
+    def link(self, compile_command: str, program: str, static: bool, package: str = "weft") -> None:
+        """With the flags that docs/installing.md gives."""
+        flags = f"$({self.weft.pkg_config} --cflags --libs {package}) -Wl,-rpath,{self.weft.libdir}"
+        if static:
+            flags = f"$({self.weft.pkg_config} --cflags --libs --static {package}"
+            flags += r" | sed 's/-l\(weft[^ ]*\)/-l:lib\1.a/g')"
+        self.sh(f"{compile_command} {STRICT} {flags} -o {program}")
+
+    def version(self) -> str:
+        return self.sh(f"{self.weft.pkg_config} --modversion weft").strip()
+
+    def check_programs(self, folder: str, static: bool) -> None:
+        echoes = shlex.join([sys.executable, str(HERE / "echoes.py"), self.port])
+        self.sh(f"{self.isolation} {echoes} {folder}/server")
+        major, minor, patch = map(int, self.version().split("."))
+        self.assertEqual(self.sh(f"{folder}/answer"), f"{major}{minor:03}{patch:03} 42\n")
+        self.sh(f"{folder}/secure")
+        for program in "server", "answer", "secure":
+            self.assertEqual("libweft" in self.sh(f"readelf --dynamic {folder}/{program}"), not static)
+
+    def check_pkg_config(self, cc: str, cxx: str) -> None:
+        for static in False, True:
+            with self.subTest(static=static):
+                self.link(f"{cc} -std=c11 server.c", "server", static)
+                self.link(f"{cxx} -std=c++11 answer.cpp", "answer", static)
+                self.link(f"{cc} -std=c11 secure.c", "secure", static, "weft-tls")
+                self.check_programs(".", static)
+
+    def check_cmake(self) -> None:
+        for static in False, True:
+            with self.subTest(static=static):
+                self.sh(f"cmake -B cmake -DCMAKE_PREFIX_PATH={self.weft.prefix} -Dweft_USE_STATIC_LIBS={static}")
+                self.sh("cmake --build cmake")
+                self.check_programs("cmake", static)
+
+
+class Tarball(Consumer):
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.set_up_with(from_tarball)
+
+    def test_pkg_config(self) -> None:
+        self.check_pkg_config("gcc", "g++")
+
+    def test_cmake(self) -> None:
+        self.check_cmake()
+
+    def test_shared_libraries_have_sonames_and_only_versioned_weft_names(self) -> None:
+        for name in "libweft.so", "libweft-tls.so":
+            self.assertIn(f"soname: [{name}.0]", self.sh(f"readelf --dynamic {self.weft.libdir}/{name}"))
+            symbols = re.findall(r" [^A] (.*)", self.sh(f"nm --dynamic --defined-only {self.weft.libdir}/{name}"))
+            self.assertTrue(symbols)
+            for symbol in symbols:
+                self.assertRegex(symbol, r"^weft_private_\w+@@WEFT_PRIVATE$|^weft_(?!private_)\w+@@WEFT_1\.\d+$")
+
+    def test_static_libraries_define_only_weft_names(self) -> None:
+        symbols = re.findall(r" \w (.*)", self.sh(f"nm --extern-only --defined-only {self.weft.libdir}/*.a"))
+        self.assertIn("weft_spawn", symbols)
+        self.assertEqual([symbol for symbol in symbols if not symbol.startswith("weft_")], [])
+
+    def test_the_core_does_not_need_openssl(self) -> None:
+        self.assertNotIn("libssl", self.sh(f"readelf --dynamic {self.weft.libdir}/libweft.so"))
+
+    def test_only_a_static_link_replaces_malloc(self) -> None:
+        for static, extra, owner in (False, "", "libc"), (True, "", "libmimalloc"), (True, "-lc", "libc"):
+            with self.subTest(static=static, extra=extra):
+                self.link(f"cc -D_GNU_SOURCE allocator.c {extra}", "allocator", static)
+                self.assertIn(f"/{owner}.so", self.sh("./allocator"))
+
+    def test_dlopen_and_dlclose(self) -> None:
+        self.sh(f"cc {STRICT} -I{self.weft.prefix}/include plugin_host.c -pthread -o plugin_host")
+        self.assertEqual(self.sh(f"./plugin_host {self.weft.libdir}/libweft.so.0"), "42\n" * 3)
+
+    def test_man_finds_a_function_by_its_name(self) -> None:
+        self.assertIn("weft_task *weft_spawn(weft_co co);", self.sh(f"man -M {self.weft.prefix}/share/man weft_spawn"))
+
+
+class Clone(Consumer):
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.set_up_with(from_clone)
+
+    def test_pkg_config(self) -> None:
+        self.check_pkg_config("clang", "clang++")
+
+    def test_cmake(self) -> None:
+        self.check_cmake()
+
+    def test_uninstall_removes_what_install_made_and_no_more(self) -> None:
+        self.sh(f"{MAKE} -C clone install DESTDIR={self.folder}/again && touch again/usr/local/lib/libother.so")
+        self.sh(f"{MAKE} -C clone uninstall DESTDIR={self.folder}/again")
+        self.assertEqual(self.sh("find again ! -type d -o -name '*weft*'"), "again/usr/local/lib/libother.so\n")
+
+    def test_other_settings_rebuild(self) -> None:
+        self.sh("make -C clone --question build/libweft.so.0")
+        for setting in "CC=clang", "CFLAGS=-O1", "CPPFLAGS=-DOTHER", "SANITIZE=address":
+            self.assertIn("-c runtime/runtime.c", self.sh(f"make -C clone --dry-run {setting}"))
+
+    def test_building_leaves_the_clone_clean(self) -> None:
+        self.assertEqual(self.sh("git -C clone status --porcelain"), "")
+
+
+class Packages(Consumer):
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.set_up_with(from_packages)
+
+    def test_pkg_config(self) -> None:
+        self.check_pkg_config("gcc", "g++")
+
+    def test_cmake(self) -> None:
+        self.check_cmake()
+
+    def test_the_runtime_package_has_the_version_and_names_its_needs(self) -> None:
+        fields = self.sh("dpkg-deb --field dist/deb/libweft0_*.deb Version Depends")
+        for expected in f"Version: {self.version()}-", "liburing", "libmimalloc":
+            self.assertIn(expected, fields)
+
+
+if __name__ == "__main__":
+    unittest.main()
