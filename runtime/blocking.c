@@ -7,7 +7,7 @@
 #include "runtime/runtime.h"
 #include "runtime/task/context.h"
 
-enum { NAME_THREADS = 16 };
+enum { NAME_THREADS = 16, FILE_THREADS = 32 };
 
 struct idle_thread {
     struct list link;
@@ -119,8 +119,18 @@ static const op_kind blocking_kind = {
     .cancel = blocking_cancel,
 };
 
+/* The other lanes do I/O, which a forced shutdown ends. */
+static const op_kind blocking_io_kind = {
+    .name = "blocking I/O",
+    .flags = OP_EXTERNAL,
+    .pointers = OP_POINTER(1),
+    .start = blocking_start,
+    .cancel = blocking_cancel,
+};
+
 weft_op blocking_op(enum blocking_lane lane, int64_t (*function)(void *arg), void *arg) {
-    return (weft_op){&blocking_kind, .arg_ = {{.function = function}, {arg}, {.size = lane}}};
+    return (weft_op){lane == BLOCKING_GENERAL ? &blocking_kind : &blocking_io_kind,
+                     .arg_ = {{.function = function}, {arg}, {.size = lane}}};
 }
 
 weft_op weft_blocking(int64_t (*function)(void *arg), void *arg) {
@@ -132,6 +142,7 @@ void blocking_init(weft_runtime *rt) {
         struct blocking_pool *pool = &rt->blocking[lane];
         pool->runtime = rt;
         pool->most_threads = lane == BLOCKING_NAMES ? NAME_THREADS : rt->options.blocking_threads;
+        if (lane == BLOCKING_FILES) pool->most_threads = FILE_THREADS;
         list_init(&pool->queue);
         list_init(&pool->idle);
     }

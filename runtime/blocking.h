@@ -7,7 +7,7 @@
 #include <pthread.h>
 
 /* Each lane has threads of its own, so that slow name lookups cannot starve files. */
-enum blocking_lane { BLOCKING_GENERAL, BLOCKING_NAMES, BLOCKING_LANES };
+enum blocking_lane { BLOCKING_GENERAL, BLOCKING_NAMES, BLOCKING_FILES, BLOCKING_LANES };
 
 struct blocking_pool {
     weft_runtime *runtime;

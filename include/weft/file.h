@@ -71,8 +71,8 @@ static inline WEFT_OP weft_op weft_file_stat(weft_file *file, weft_file_info *in
 /* Returns the file's descriptor, which stays the file's; or -EINVAL for NULL. */
 WEFT_API int weft_file_fd(const weft_file *file);
 
-/* Releases the handle. Ops that already wait end with their result or with -EBADF, and none may start
- * afterwards. It reports no late write error: weft_file_sync does. */
+/* Releases the handle. Ops that have begun run to their end, and none may start afterwards.
+ * It reports no late write error: weft_file_sync does. */
 WEFT_API void weft_file_close(weft_file *file);
 
 WEFT_API WEFT_OP weft_op weft_path_stat_(const char *path, weft_file_info *info, size_t size);

@@ -4,7 +4,7 @@
  * would cancel when the guest exits. Nothing is dropped for lack of room: it stays in these lists. */
 #pragma once
 
-#include "io/driver/request.h"
+#include "io/driver/file_request.h"
 #include "runtime/base/lock.h"
 #include "runtime/sources.h"
 
@@ -12,6 +12,7 @@ struct driver {
     const struct backend *backend;
     struct worker *worker; /* NULL for that of a plain thread in weft_wait */
     int wake_fd;           /* an eventfd */
+    unsigned file_calls;   /* a bit for each that the backend can make */
     struct lock busy;      /* held while the backend runs */
     atomic_bool woken;     /* has waited since the worker last polled it */
 

@@ -88,6 +88,11 @@ void io_submit(struct io_request *request) {
     rouse(driver);
 }
 
+/* One kernel serves all of the pool's drivers alike. */
+bool io_takes_file_call(const weft_pool *pool, enum file_call call) {
+    return pool->workers[0].driver->file_calls & 1U << call;
+}
+
 /* Under the lock, which it lets go. */
 static void finish_and_unlock(struct driver *driver, struct io_request *request, int64_t result) {
     drop_order(driver, request);

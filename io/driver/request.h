@@ -8,6 +8,7 @@ enum io_action {
     IO_POLL, /* flags are poll(2)'s events; gives the ones that are ready */
     IO_RECV, /* on a socket, blocking or not; flags are recv(2)'s */
     IO_SEND,
+    IO_FILE, /* file_request.h */
 };
 
 /* Gives what the system call would, with a negative errno, and never -EAGAIN or -EINTR. */

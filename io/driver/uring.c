@@ -1,5 +1,6 @@
 /* The io_uring backend. */
 #include "io/driver/backend.h"
+#include "io/driver/uring_files.h"
 #include "runtime/base/duration.h"
 #include "runtime/base/error.h"
 #include "runtime/base/memory.h"
@@ -55,6 +56,7 @@ static struct driver *uring_create(int wake_fd, unsigned entries) {
         return fail_with(error);
     }
     uring->driver.backend = &uring_backend;
+    uring->driver.file_calls = uring_files_set_up(&uring->ring);
     return &uring->driver;
 }
 
@@ -70,6 +72,8 @@ static void prepare(struct io_uring_sqe *sqe, struct io_request *request) {
         io_uring_prep_recv(sqe, request->fd, request->buf, size, (int)request->flags);
     } else if (request->action == IO_SEND) {
         io_uring_prep_send(sqe, request->fd, request->buf, size, (int)request->flags);
+    } else if (request->action == IO_FILE) {
+        uring_files_prepare(sqe, container_of(request, struct file_request, base));
     } else {
         io_uring_prep_poll_add(sqe, request->fd, request->flags);
     }
@@ -106,8 +110,9 @@ static bool submit_all(struct uring *uring) {
  * thread that submitted the request has exited, as one that drove the main pool may. */
 static void complete(struct uring *uring, struct io_request *request, int result) {
     bool was_polling = request->polling;
-    request->polling = result == -EAGAIN && request->action != IO_POLL;
-    if ((was_polling && result >= 0) || result == -EAGAIN || result == -EINTR || result == -ECANCELED) {
+    bool not_ready = result == -EAGAIN && request->action != IO_FILE;
+    request->polling = not_ready && request->action != IO_POLL;
+    if ((was_polling && result >= 0) || not_ready || result == -EINTR || result == -ECANCELED) {
         driver_retry(&uring->driver, request);
     } else {
         driver_finish(&uring->driver, request, result);

@@ -1,0 +1,71 @@
+/* Facts about an open file, or about a path. */
+#include "io/fs/call.h"
+#include "runtime/base/duration.h"
+#include "runtime/base/sized.h"
+
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+static int64_t ns_of(struct statx_timestamp time) {
+    int64_t ns;
+    if (__builtin_mul_overflow(time.tv_sec, NS_PER_SECOND, &ns))
+        return time.tv_sec < 0 ? INT64_MIN : INT64_MAX;
+    return time_after(ns, time.tv_nsec);
+}
+
+static weft_file_type type_of(unsigned mode) {
+    if (S_ISREG(mode)) return WEFT_FILE_REGULAR;
+    return S_ISDIR(mode) ? WEFT_FILE_DIRECTORY : WEFT_FILE_OTHER;
+}
+
+static void store(weft_file_info *out, size_t out_size, const struct statx *facts) {
+    weft_file_info info = {
+        .type = type_of(facts->stx_mode),
+        .mode = facts->stx_mode & ALLPERMS,
+        .size = (int64_t)facts->stx_size,
+        .modified = ns_of(facts->stx_mtime),
+        .device = makedev(facts->stx_dev_major, facts->stx_dev_minor),
+        .inode = facts->stx_ino,
+    };
+    sized_write(out, out_size, &info, sizeof info);
+}
+
+struct examining {
+    struct kept kept;
+    weft_file_info *out;
+    size_t out_size;
+    struct statx facts;
+    struct file_request request;
+};
+WEFT_ASYNC(examining) {
+    self->request = (struct file_request){
+        .base = {.fd = kept_fd(&self->kept),
+                 .flags = self->kept.file ? AT_EMPTY_PATH : 0,
+                 .buf = &self->facts},
+        .call = FILE_STAT,
+        .path = self->kept.file ? "" : self->kept.path,
+    };
+    WEFT_TRY(file_call(&self->request));
+    store(self->out, self->out_size, &self->facts);
+}
+WEFT_FINALLY {
+    kept_release(&self->kept);
+}
+WEFT_END
+
+static weft_step_ stat_start(struct wait *wait, weft_op *op) {
+    struct kept kept = {op->arg_[0].pointer, op->arg_[1].constant};
+    weft_file_info *out = op->arg_[2].pointer;
+    if ((!kept.file && !kept.path) || !out) return step_ready(-EINVAL);
+    return delegate_keeping(wait, WEFT_CO(examining, .kept = kept, .out = out, .out_size = op->arg_[3].size));
+}
+
+static const op_kind stat_kind = {"stat", OP_EXTERNAL, OP_POINTER(2), stat_start};
+
+weft_op weft_file_stat_(weft_file *file, weft_file_info *info, size_t size) {
+    return (weft_op){&stat_kind, .arg_ = {{file}, {NULL}, {info}, {.size = size}}};
+}
+
+weft_op weft_path_stat_(const char *path, weft_file_info *info, size_t size) {
+    return (weft_op){&stat_kind, .arg_ = {{NULL}, {.constant = path}, {info}, {.size = size}}};
+}
