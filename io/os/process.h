@@ -1,0 +1,26 @@
+/* A child process, known by its pidfd: so no SIGCHLD handler is needed, no other child is ever reaped, and no
+ * signal reaches a stranger with the same id. */
+#pragma once
+
+#include "io/os/event.h"
+
+struct weft_process {
+    struct event event;
+    pid_t id;
+    struct lock lock;
+    int64_t result;   /* of a wait, or -EAGAIN until it has been reaped; under the lock */
+    struct list link; /* among the orphans, under their lock */
+};
+
+/* Makes the handle for a child that is about to be started, so that what can fail does so before anything
+ * runs. Returns NULL with errno set. weft_process_close frees it. */
+weft_process *process_new(void);
+
+/* The child has been started. Returns 0, or an error, and then it has been killed and reaped. */
+int process_attach(weft_process *process, pid_t id);
+
+/* Reaps the child if it has ended. Returns what a wait gives, or -EAGAIN. */
+int64_t process_reap(weft_process *process);
+
+/* Holds the process, whose handle is being closed, and reaps it when it ends. */
+void orphan_adopt(weft_process *process);

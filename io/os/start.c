@@ -1,0 +1,90 @@
+/* Starting a child. posix_spawn copies no page tables, runs no fork handlers, and reports a failed exec. */
+#include "io/os/process.h"
+#include "runtime/base/error.h"
+#include "runtime/base/sized.h"
+
+#include <spawn.h>
+
+enum { STANDARD_STREAMS = 3 };
+
+/* A pipe for one of the child's standard descriptors. */
+struct plumbing {
+    weft_stream **out; /* NULL if there is to be none */
+    weft_stream *ours;
+    int theirs; /* above the standard descriptors, or 0 */
+};
+
+/* If the parent has closed a standard descriptor a pipe may get its number, and be overwritten in the child
+ * before its own turn. So the child's end moves above them. */
+static int lay_pipe(struct plumbing *pipe, bool child_reads) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0) return -errno;
+    int ours = ends[child_reads], theirs = ends[!child_reads];
+    int moved = fcntl(theirs, F_DUPFD_CLOEXEC, STANDARD_STREAMS);
+    pipe->theirs = max(moved, 0);
+    pipe->ours = moved < 0 ? NULL : weft_stream_from_fd(ours);
+    int error = pipe->ours ? 0 : -errno;
+    close(theirs);
+    if (error) close(ours);
+    return error;
+}
+
+static int plan(posix_spawn_file_actions_t *actions, struct plumbing *pipes, const char *directory) {
+    int error = 0;
+    for (int fd = 0; fd < STANDARD_STREAMS && !error; fd++) {
+        if (!pipes[fd].out) continue;
+        bool shares = fd == STDERR_FILENO && pipes[fd].out == pipes[STDOUT_FILENO].out;
+        if (!shares) error = lay_pipe(&pipes[fd], fd == STDIN_FILENO);
+        if (!error)
+            error = -posix_spawn_file_actions_adddup2(actions, shares ? STDOUT_FILENO : pipes[fd].theirs, fd);
+    }
+    if (!error && directory) error = -posix_spawn_file_actions_addchdir_np(actions, directory);
+    return error ? error : -posix_spawn_file_actions_addclosefrom_np(actions, STANDARD_STREAMS);
+}
+
+static int spawn(pid_t *id, const char *const *argv, const char *const *environment,
+                 const posix_spawn_file_actions_t *actions) {
+    posix_spawnattr_t attributes;
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    int error = -posix_spawnp(id, argv[0], actions, &attributes, (char *const *)argv,
+                              environment ? (char *const *)environment : environ);
+    posix_spawnattr_destroy(&attributes);
+    return error;
+}
+
+static int start(weft_process *process, const char *const *argv, const weft_process_options *options) {
+    struct plumbing pipes[STANDARD_STREAMS] = {{options->input}, {options->output}, {options->errors}};
+    posix_spawn_file_actions_t actions;
+    pid_t id = 0;
+    posix_spawn_file_actions_init(&actions);
+    int error = plan(&actions, pipes, options->directory);
+    if (!error) error = spawn(&id, argv, options->environment, &actions);
+    posix_spawn_file_actions_destroy(&actions);
+    for (int fd = 0; fd < STANDARD_STREAMS; fd++) {
+        if (pipes[fd].theirs) close(pipes[fd].theirs);
+    }
+    if (!error) error = process_attach(process, id);
+    for (int fd = 0; fd < STANDARD_STREAMS; fd++) {
+        if (error) weft_stream_close(pipes[fd].ours);
+        if (!error && pipes[fd].ours) *pipes[fd].out = pipes[fd].ours;
+    }
+    return error;
+}
+
+weft_process *weft_process_start_(const char *const *argv, const weft_process_options *options, size_t size) {
+    weft_process_options copy;
+    if (!argv || !argv[0] || sized_read(&copy, sizeof copy, options, size) < 0) return fail_with(-EINVAL);
+    if (copy.input && (copy.input == copy.output || copy.input == copy.errors)) return fail_with(-EINVAL);
+    weft_process *process = process_new();
+    if (!process) return NULL;
+    int error = start(process, argv, &copy);
+    if (!error) return process;
+    weft_process_close(process);
+    return fail_with(error);
+}
