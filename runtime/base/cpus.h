@@ -1,4 +1,10 @@
 #pragma once
 
-/* How many CPUs this process may really use; at least 1. */
+#include "runtime/base/cgroup.h"
+
+/* How many CPUs this process may really use, by this thread's affinity and by its control groups; at least 1.
+ */
 unsigned cpus_usable(void);
+
+/* The same, with the kernel's files opened by this function. */
+unsigned cpus_usable_in(cgroup_opener *opener, void *arg);
