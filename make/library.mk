@@ -53,9 +53,10 @@ $(BUILD)/objects/%.o: %.c $(BUILD)/settings
 
 -include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)
 
-# $(call link_shared,LIBRARIES): the recipe of a shared library that is named for its soname.
+# $(call link_shared,LIBRARIES): the recipe of a shared library that is named for its soname. It is never
+# unloaded, since that would unload mimalloc, which runs when any thread that has used it ends.
 link_shared = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(@F) -Wl,--version-script=$(VERSION_SCRIPT) \
-    -Wl,-Bsymbolic-functions $(filter %.o,$^) $1 -o $@
+    -Wl,-Bsymbolic-functions -Wl,-z,nodelete $(filter %.o,$^) $1 -o $@
 
 # The recipe of a static library: one object whose private names are local, so that they cannot clash with a user's.
 define link_static

@@ -25,7 +25,7 @@ def clang(include: Path, source: str, *flags: str) -> str:
 
 def macros(include: Path) -> Facts:
     """The public ones, and private numbers, since those are compiled into programs."""
-    definitions = re.findall(r"^#define (WEFT_\w+) ?(\S.*)$", clang(include, "", "-E", "-dM"), re.MULTILINE)
+    definitions = re.findall(r"^#define (WEFT_\w+)\b ?(\S.*)$", clang(include, "", "-E", "-dM"), re.MULTILINE)
     return {
         f"macro {name}": body
         for name, body in definitions

@@ -1,4 +1,5 @@
-/* Loads the library that it is given, runs a task, and unloads it; several times, on threads that end afterwards. */
+/* Loads the library that it is given, runs a task, and unloads it; several times, on threads that end
+ * afterwards. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
