@@ -7,8 +7,6 @@
 #include "runtime/runtime.h"
 #include "runtime/task/context.h"
 
-enum { NAME_THREADS = 16, FILE_THREADS = 32 };
-
 struct idle_thread {
     struct list link;
     _Atomic uint32_t is_called;
@@ -46,6 +44,7 @@ static void run_queued(struct blocking_pool *pool) {
         lock_release(&pool->lock);
         context.blocking_cancelled = &wait->claimed;
         int64_t result = wait->arg.function(wait->object);
+        if (unlikely(!context.runtime)) context_lost();
         context.blocking_cancelled = NULL;
         wait_complete(wait, result);
         lock_acquire(&pool->lock);

@@ -9,6 +9,8 @@
 /* Each lane has threads of its own, so that slow name lookups cannot starve files. */
 enum blocking_lane { BLOCKING_GENERAL, BLOCKING_NAMES, BLOCKING_FILES, BLOCKING_LANES };
 
+enum { NAME_THREADS = 16, FILE_THREADS = 32 };
+
 struct blocking_pool {
     weft_runtime *runtime;
     struct lock lock;

@@ -22,3 +22,7 @@ struct context {
 };
 
 extern _Thread_local struct context context __attribute__((tls_model("initial-exec")));
+
+/* A fork empties the child's context. If the function that forked then returns to the runtime, the child
+ * would run its parent's tasks a second time, on rings that the two share. This ends it instead. */
+_Noreturn void context_lost(void);
