@@ -14,13 +14,16 @@ enum { DEFAULT_RING_ENTRIES = 1024, MOST_RING_ENTRIES = 32768, DEFAULT_BLOCKING_
 /* Every runtime's struct, in use or not. The gdb command starts from here. */
 static weft_runtime *all_runtimes;
 static struct lock all_runtimes_lock;
-static bool has_forked; /* written only in a child that has one thread */
+bool has_forked;
 
+/* The child must find each runtime's lists whole. */
 static void before_fork(void) {
     lock_acquire(&all_runtimes_lock);
+    for (weft_runtime *rt = all_runtimes; rt; rt = rt->next) lock_acquire(&rt->lock);
 }
 
-static void after_fork_in_parent(void) {
+static void after_fork(void) {
+    for (weft_runtime *rt = all_runtimes; rt; rt = rt->next) lock_release(&rt->lock);
     lock_release(&all_runtimes_lock);
 }
 
@@ -28,15 +31,13 @@ static void after_fork_in_parent(void) {
 static void after_fork_in_child(void) {
     for (weft_runtime *rt = all_runtimes; rt; rt = rt->next) {
         if (rt->in_use) atomic_fetch_or(&rt->gate, GATE_DRAINING | GATE_CLOSED | GATE_FORKED);
-        atomic_store(&rt->lock.word, LOCK_FREE);
     }
     has_forked = true;
     context = (struct context){0};
-    lock_release(&all_runtimes_lock);
+    after_fork();
 }
 
 bool pool_was_forked(const weft_pool *pool) {
-    if (likely(!has_forked)) return false;
     bool found = false;
     lock_acquire(&all_runtimes_lock);
     for (weft_runtime *rt = all_runtimes; rt; rt = rt->next) {
@@ -51,8 +52,7 @@ bool pool_was_forked(const weft_pool *pool) {
 static weft_runtime *take_struct(void) {
     static bool handles_forks;
     lock_acquire(&all_runtimes_lock);
-    if (!handles_forks)
-        handles_forks = !pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    if (!handles_forks) handles_forks = !pthread_atfork(before_fork, after_fork, after_fork_in_child);
     weft_runtime **place = &all_runtimes;
     while (*place && (*place)->in_use) place = &(*place)->next;
     if (!*place && handles_forks) {

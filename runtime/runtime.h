@@ -76,6 +76,9 @@ static inline bool runtime_is_forked(const weft_runtime *rt) {
     return atomic_load(&rt->gate) & GATE_FORKED;
 }
 
+/* Whether this process is a forked child. Written only while that has one thread. */
+extern bool has_forked __attribute__((visibility("hidden")));
+
 /* Whether the pool is of a runtime from before a fork. It compares only: the pool may be gone. */
 bool pool_was_forked(const weft_pool *pool);
 

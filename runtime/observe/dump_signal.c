@@ -40,7 +40,16 @@ static void stop(void) {
     dumper.runtime = NULL;
 }
 
+/* The child has no thread to write a dump, and may want one for a runtime of its own. */
+static void after_fork_in_child(void) {
+    if (dumper.runtime) sigaction(dumper.signal, &dumper.earlier, NULL);
+    dumper.runtime = NULL;
+    dumper.lock = (struct lock){0};
+    sem_init(&dumper.requests, 0, 0);
+}
+
 static int start(weft_runtime *rt, int signal) {
+    if (!dumper.has_semaphore && pthread_atfork(NULL, NULL, after_fork_in_child)) return -ENOMEM;
     if (!dumper.has_semaphore) dumper.has_semaphore = sem_init(&dumper.requests, 0, 0) == 0;
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     if (sigaction(signal, &action, &dumper.earlier) < 0) return -EINVAL;

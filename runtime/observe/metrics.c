@@ -62,6 +62,7 @@ static void write_family(FILE *out, weft_runtime *rt, const struct family *famil
 int weft_runtime_metrics(weft_runtime *rt, FILE *out) {
     rt = runtime_or_current(rt);
     if (!rt || !out) return -EINVAL;
+    if (runtime_is_forked(rt)) return -ECHILD;
     for (size_t i = 0; i < sizeof pool_families / sizeof *pool_families; i++)
         write_family(out, rt, &pool_families[i], false);
     for (size_t i = 0; i < sizeof worker_families / sizeof *worker_families; i++)

@@ -52,6 +52,7 @@ weft_strand *weft_strand_new_(weft_runtime *rt, const weft_strand_options *optio
 
 int weft_strand_read_stats_(weft_strand *strand, weft_strand_stats *stats, size_t size) {
     if (!strand || !stats) return -EINVAL;
+    if (runtime_is_forked(strand->runtime)) return -ECHILD;
     lock_acquire(&strand->lock);
     sized_write(stats, size, &strand->stats, sizeof strand->stats);
     lock_release(&strand->lock);
@@ -60,7 +61,8 @@ int weft_strand_read_stats_(weft_strand *strand, weft_strand_stats *stats, size_
 
 int weft_strand_free(weft_strand *strand) {
     weft_strand_stats stats;
-    if (weft_strand_read_stats(strand, &stats) < 0) return 0;
+    int error = weft_strand_read_stats(strand, &stats);
+    if (error) return strand ? error : 0;
     if (stats.outstanding) return -EBUSY;
     runtime_detach(strand->runtime, &strand->attachment);
     destroy(&strand->attachment);

@@ -111,6 +111,7 @@ static OUT_OF_LINE weft_step_ begin_with_pointers(weft_op *op) {
 }
 
 weft_step_ weft_await_(weft_op *op) {
+    if (unlikely(!context.task)) return step_ready(-ECHILD); /* the task has forked, and this is the child */
     if (unlikely(!op->kind_)) return step_ready(-EINVAL);
     return op->kind_->pointers ? begin_with_pointers(op) : begin(context.task, op);
 }

@@ -199,14 +199,8 @@ static OUT_OF_LINE int64_t wait_as_host(weft_op *op) {
     return result;
 }
 
-static bool joins_across_fork(const weft_op *op) {
-    const weft_task *task = op->kind_ == &join_kind ? op->arg_[0].pointer : NULL;
-    return task && pool_was_forked(task->pool) && !(state_read(task) & TASK_DONE);
-}
-
 int64_t weft_wait(weft_op op) {
     if (!op.kind_) return -EINVAL;
-    if (unlikely(joins_across_fork(&op))) return -ECHILD;
     weft_task *task = context.task;
     if (!task || !task->pool) return wait_as_host(&op);
     return op.kind_->flags & OP_JOINS ? wait_as(task, &op) : -EPERM;

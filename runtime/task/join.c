@@ -1,6 +1,7 @@
 /* The two ways to release a task's handle. */
 #include "runtime/task/join.h"
 
+#include "runtime/runtime.h"
 #include "runtime/scheduler/schedule.h"
 #include "runtime/task/interrupt.h"
 #include "runtime/task/state.h"
@@ -23,6 +24,7 @@ static weft_step_ join_start(struct wait *wait, weft_op *op) {
     uint16_t state = state_read(task);
     if (state & TASK_DONE) return unlikely(wait->mode == WAIT_ARM) ? step_ready(0) : take_result(task);
     if (unlikely(task == context.task)) return step_ready(-EDEADLK);
+    if (unlikely(has_forked) && pool_was_forked(task->pool)) return step_ready(-ECHILD);
     if (unlikely(state & (TASK_JOINED | TASK_WATCHED))) return step_ready(-EBUSY);
 
     wait->object = task;

@@ -15,6 +15,7 @@ static ALWAYS_INLINE void run_poll(weft_task *task) {
     int budget = BUDGET;
     for (;;) {
         weft_step_ step = await_advance(task, await_resume(task), &task->root, &budget);
+        if (unlikely(!context.task)) context_lost();
         if (step.kind == WEFT_RETURNED_) {
             task_finish(task, step.value);
             return;

@@ -128,7 +128,7 @@ void scope_cancel_children(weft_scope *scope) {
 }
 
 void weft_scope_cancel(weft_scope *scope) {
-    if (!scope) return;
+    if (!scope || runtime_is_forked(scope->runtime)) return;
     lock_acquire(&scope->lock);
     scope_cancel_children(scope);
     lock_release(&scope->lock);

@@ -89,6 +89,7 @@ static weft_step_ end_or_wait(weft_scope *scope, struct wait *wait, ending *end)
 static weft_step_ start(struct wait *wait, const weft_op *op, ending *end) {
     weft_scope *scope = op->arg_[0].pointer;
     if (!scope) return step_ready(end == end_close ? 0 : -EINVAL);
+    if (unlikely(has_forked) && runtime_is_forked(scope->runtime)) return step_ready(-ECHILD);
     wait->object = scope;
     wait->arg = op->arg_[1];
     wait->count = op->arg_[1].pointer ? op->arg_[2].size : 0;
