@@ -20,6 +20,8 @@ test: $(UNIT)
 test-unit: $(UNIT)
 	$(UNIT) $(TEST_ARGS)
 
+include tests/tools/tools.mk
+
 test-headers:
 	python3 tests/compile/run.py
 	python3 tests/docs/docs_test.py

@@ -1,0 +1,175 @@
+"""The gdb command `weft tasks`: what weft_runtime_dump writes, for a stopped process or a core file.
+
+Load it with `source weft_gdb.py`. It only reads memory, and needs the library's debug information.
+It follows runtime/observe/inspect.c and dump.c, and `make test-gdb` holds the two to the same output.
+"""
+
+import functools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import gdb  # type: ignore
+
+Value = Any  # a gdb.Value
+
+# Not every compiler puts an unnamed enum into the debug information.
+TASK_CANCELLED = 1 << 0
+TASK_OWNED = 1 << 3
+OP_EXTERNAL = 1 << 2
+HELD_FOR = {2: "token", 3: "strand", 4: "room in its scope"}
+PRIORITIES = ["unknown", "idle", "low", "normal", "high", "realtime"]
+RING_HEAD_SHIFT = 16
+RING_TAIL_SHIFT = 48
+RING_POSITIONS = 1 << 16
+
+
+def text(pointer: Value) -> str:
+    """Each byte that is not part of a UTF-8 character becomes U+FFFD."""
+    raw: bytes = pointer.string("latin-1").encode("latin-1")
+    return re.sub("[\udc80-\udcff]", "\ufffd", raw.decode("utf-8", "surrogateescape"))
+
+
+def quoted(pointer: Value) -> str:
+    plain = text(pointer).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return '"' + re.sub("[\x00-\x1f\x7f]", lambda match: f"\\u{ord(match[0]):04x}", plain) + '"'
+
+
+@functools.cache
+def library_struct(name: str) -> Any:
+    """gdb.lookup_type might find a struct of the program that has the same name."""
+    inspect_c = gdb.lookup_global_symbol("weft_runtime_tasks").symtab.static_block()
+    return next(s.type for s in inspect_c if s.name == name and s.type.code == gdb.TYPE_CODE_STRUCT)
+
+
+def container_of(pointer: Value, struct: str, member: str) -> Value:
+    kind = library_struct(struct)
+    return gdb.Value(int(pointer) - kind[member].bitpos // 8).cast(kind.pointer())
+
+
+def members(head: Value, struct: str, member: str) -> Iterator[Value]:
+    """A thread may have been stopped halfway through a change, so the list need not lead back to its head."""
+    seen = {int(head.address), 0}
+    link = head["next"]
+    while int(link) not in seen:
+        seen.add(int(link))
+        yield container_of(link, struct, member)
+        link = link["next"]
+
+
+def elements(array: Value) -> list[Value]:
+    return [array[i] for i in range(array.type.range()[1] + 1)]
+
+
+def own_tasks(worker: Value) -> Iterator[Value]:
+    word, slots = int(worker["ring"]["word"]), worker["ring"]["slots"]
+    head, tail = word >> RING_HEAD_SHIFT, word >> RING_TAIL_SHIFT
+    for i in range((tail - head) % RING_POSITIONS):
+        yield slots[(head + i) % (slots.type.range()[1] + 1)]
+    if int(worker["lifo"]):
+        yield worker["lifo"]
+
+
+def call_sites(task: Value) -> Iterator[str]:
+    frame = task["top"]
+    while True:
+        function = frame["function"]
+        file, line = text(function["file"]), int(frame["line"]) or int(function["line"])
+        yield f"    {text(function['name'])}" + (f" at {file}:{line}\n" if file else "\n")
+        if int(frame) == int(task["root"].address):
+            return
+        frame = container_of(frame, "call", "frame")["caller"]
+
+
+def heading(task: Value, name: Value, pool: Value, priority: int) -> str:
+    return f"task {int(task):#x} {quoted(name)} pool={quoted(pool['name'])} priority={PRIORITIES[priority]}"
+
+
+def listed_state(task: Value) -> tuple[str, bool]:
+    """What a task in a registry is doing, and whether its frames are at rest."""
+    if int(task["state"]) & TASK_OWNED:
+        held_for = HELD_FOR.get(int(task["place"]))
+        return (f"held for {held_for}" if held_for else "running"), False
+    kind, target = task["wait"]["kind"], int(task["wait"]["object"])
+    shows_target = target and not int(kind["flags"]) & OP_EXTERNAL
+    return f"waiting for {text(kind['name'])}" + (f" {target:#x}" if shows_target else ""), True
+
+
+def describe(task: Value, is_queued: bool) -> str:
+    try:
+        state, has_frames = ("runnable", True) if is_queued else listed_state(task)
+        extra = task["extra"]
+        name = extra["name"] if int(extra) and int(extra["name"]) else task["root"]["function"]["name"]
+        cancelled = " cancelled" if int(task["state"]) & TASK_CANCELLED else ""
+        calls = "".join(call_sites(task)) if has_frames else ""
+        return f"{heading(task, name, task['pool'], int(task['priority']))}{cancelled}: {state}\n{calls}"
+    except (gdb.MemoryError, IndexError):
+        return f"task {int(task):#x} cannot be read\n"
+
+
+def pool_records(pool: Value) -> Iterator[tuple[int, str]]:
+    """Yields tasks by address. One may come several times, and then the first tells the most."""
+    workers = [pool["workers"][i] for i in range(int(pool["worker_count"]))]
+    for priority, queue in reversed(list(enumerate(elements(pool["queues"]), start=1))):
+        queued = list(members(queue["tasks"], "weft_task", "link"))
+        if PRIORITIES[priority] == "normal":
+            queued += [task for worker in workers for task in own_tasks(worker)]
+        yield from ((int(task), describe(task, is_queued=True)) for task in queued)
+    for worker in workers:
+        for task in members(worker["registry"]["tasks"], "weft_task", "listed"):
+            yield int(task), describe(task, is_queued=False)
+    for worker in workers:
+        task, function = worker["running"], worker["running_function"]
+        if int(task) and int(function):
+            yield int(task), f"{heading(task, function['name'], pool, 0)}: running\n"
+
+
+def dump(runtime: Value) -> str:
+    records: dict[int, str] = {}
+    for pool in members(runtime["pools"], "weft_pool", "link"):
+        for address, record in pool_records(pool):
+            records.setdefault(address, record)
+    return "".join(records.values()) + f"{len(records)} task{'' if len(records) == 1 else 's'}\n"
+
+
+def runtimes() -> Iterator[Value]:
+    symbols = [s for s in gdb.lookup_static_symbols("all_runtimes") if "weft_runtime" in str(s.type)]
+    if not symbols:
+        raise gdb.GdbError("Weft is not loaded, or has no debug information.")
+    runtime = symbols[0].value()
+    while int(runtime):
+        if runtime["in_use"]:
+            yield runtime
+        runtime = runtime["next"]
+
+
+def write(output: str) -> None:
+    try:
+        gdb.write(output)
+    except UnicodeError:  # the locale's character set is narrower than UTF-8
+        gdb.write(output.encode("ascii", "backslashreplace").decode())
+
+
+class Tasks(gdb.Command):  # type: ignore
+    """List every live task: its name, pool, priority, what it waits for, and its async calls.
+
+    Usage: weft tasks"""
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        self.dont_repeat()
+        if argument:
+            raise gdb.GdbError("Usage: weft tasks")
+        library_struct.cache_clear()
+        found = list(runtimes())
+        if not found:
+            write("No runtime.\n")
+        for runtime in found:
+            write((f"runtime {int(runtime):#x}\n" if len(found) > 1 else "") + dump(runtime))
+
+
+class Weft(gdb.Command):  # type: ignore
+    """Look inside Weft's runtimes."""
+
+
+Weft("weft", gdb.COMMAND_STATUS, gdb.COMPLETE_COMMAND, True)
+Tasks("weft tasks", gdb.COMMAND_STATUS, gdb.COMPLETE_NONE)
