@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import gdb  # type: ignore
+import gdb
 
 Value = Any  # a gdb.Value
 
@@ -38,8 +38,9 @@ def quoted(pointer: Value) -> str:
 @functools.cache
 def library_struct(name: str) -> Any:
     """gdb.lookup_type might find a struct of the program that has the same name."""
-    inspect_c = gdb.lookup_global_symbol("weft_runtime_tasks").symtab.static_block()
-    return next(s.type for s in inspect_c if s.name == name and s.type.code == gdb.TYPE_CODE_STRUCT)
+    landmark: Any = gdb.lookup_global_symbol("weft_runtime_tasks")
+    symbols = landmark.symtab.static_block()
+    return next(s.type for s in symbols if s.name == name and s.type.code == gdb.TYPE_CODE_STRUCT)
 
 
 def container_of(pointer: Value, struct: str, member: str) -> Value:
@@ -150,7 +151,7 @@ def write(output: str) -> None:
         gdb.write(output.encode("ascii", "backslashreplace").decode())
 
 
-class Tasks(gdb.Command):  # type: ignore
+class Tasks(gdb.Command):
     """List every live task: its name, pool, priority, what it waits for, and its async calls.
 
     Usage: weft tasks"""
@@ -167,7 +168,7 @@ class Tasks(gdb.Command):  # type: ignore
             write((f"runtime {int(runtime):#x}\n" if len(found) > 1 else "") + dump(runtime))
 
 
-class Weft(gdb.Command):  # type: ignore
+class Weft(gdb.Command):
     """Look inside Weft's runtimes."""
 
 

@@ -80,7 +80,7 @@ static char *unescape(char *text) {
     char *to = text;
     for (const char *from = text; *from; from++) {
         if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
-            *to++ = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
+            *to++ = (char)((from[1] & 7) << 6 | (from[2] & 7) << 3 | (from[3] & 7));
             from += 3;
         } else {
             *to++ = *from;
@@ -113,7 +113,7 @@ static void note_mount(struct search *search, char *line) {
     while (line && strcmp(strsep(&line, " "), "-") != 0) continue;
     const char *type = strsep(&line, " ");
     strsep(&line, " ");
-    if (!line) return;
+    if (!root || !mount_point || !type || !line) return;
     if (strcmp(type, "cgroup2") == 0) climb(search, V2, unescape(root), unescape(mount_point));
     if (strcmp(type, "cgroup") == 0 && lists_cpu(line))
         climb(search, V1, unescape(root), unescape(mount_point));

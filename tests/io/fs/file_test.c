@@ -19,7 +19,7 @@ static int64_t run(weft_op op) {
 static void everywhere(void (*scenario)(void)) {
     int descriptors = count_descriptors();
     for (int round = 0; round < 4; round++) {
-        char name[] = {'0' + round, 0};
+        char name[] = {(char)('0' + round), 0};
         cr_assert(mkdir(name, ACCESSPERMS) == 0 && chdir(name) == 0);
         place = round == 3 ? NULL : weft_runtime_new(&(weft_options){.workers = 1, .simulate = round == 2});
         cr_assert(place || round == 3);
