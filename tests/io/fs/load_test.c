@@ -4,6 +4,7 @@
 #include "tests/support/scratch.h"
 
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 SCRATCH_SUITE(file_load);
@@ -122,8 +123,8 @@ static int count_threads_named(const char *prefix) {
     return count;
 }
 
-/* Both kinds of helper linger for seconds, so those counted at the end are the most there were. A sync always
- * needs one; that of a directory is in the class that the kernel itself does not bound. */
+/* A sync always needs a helper. Those linger for seconds, so the ones counted at the end are the most there
+ * were. */
 Test(file_load, ten_thousand_ops_at_once_stay_under_the_cap_of_threads) {
     enum { OPS = 10000, WORKERS = 2 };
     static weft_task *tasks[OPS];
@@ -143,4 +144,25 @@ Test(file_load, ten_thousand_ops_at_once_stay_under_the_cap_of_threads) {
     weft_runtime_free(rt);
     weft_file_close(files[0]);
     weft_file_close(files[1]);
+}
+
+/* The kernel's own limits depend on the machine, and may happen to be low. So ask it for this worker's. */
+static int64_t highest_limit_of_helpers(void *ring_fd) {
+    unsigned limits[2] = {0};
+    if (syscall(SYS_io_uring_register, *(int *)ring_fd, IORING_REGISTER_IOWQ_MAX_WORKERS, limits, 2) < 0)
+        return -errno;
+    return max(limits[0], limits[1]);
+}
+
+Test(file_load, a_worker_has_the_cap_though_another_thread_made_its_ring) {
+    weft_runtime *rt = runtime_of(1);
+    if (!io_takes_file_call(&rt->default_pool, FILE_MKDIR)) {
+        weft_runtime_free(rt);
+        cr_skip_test("files do not go through a ring here");
+    }
+    int ring_fd = driver_descriptor(rt->default_pool.workers[0].driver);
+    cr_assert_eq(join_idly(weft_spawn_on(rt, AWAITS(weft_path_mkdir("d", 0)))), 0);
+    cr_assert_eq(join_idly(weft_spawn_on(rt, WEFT_FN(highest_limit_of_helpers, &ring_fd))),
+                 URING_HELPER_THREADS);
+    weft_runtime_free(rt);
 }

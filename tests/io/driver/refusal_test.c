@@ -1,0 +1,80 @@
+/* Kernels and sandboxes that refuse a system call. Each test has a process of its own, and filters that. */
+#include "io/driver/backend.h"
+#include "runtime/runtime.h"
+#include "tests/support/scratch.h"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+SCRATCH_SUITE(refusal);
+
+static void refuse(unsigned call, unsigned error) {
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
+    cr_assert_eq(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L), 0);
+    cr_assert_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
+}
+
+static void expect_files_and_sockets_to_work(weft_runtime *rt) {
+    int ends[2];
+    char byte;
+    cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    weft_stream *stream = weft_stream_from_fd(ends[0]);
+    weft_task *reader = weft_spawn_on(rt, AWAITS(weft_read(stream, &byte, 1)));
+    until_waiting(rt, 1);
+    cr_assert(write(ends[1], "x", 1) == 1 && join_idly(reader) == 1 && byte == 'x');
+    cr_assert_eq(join_idly(weft_spawn_on(rt, AWAITS(weft_path_write("a", "text", 4)))), 4);
+    weft_stream_close(stream);
+    close(ends[1]);
+}
+
+/* Of several filters on one call, the last decides. */
+Test(refusal, without_io_uring_epoll_takes_over_unless_the_ring_was_forced) {
+    const int errors[] = {EPERM, ENOSYS, ENOMEM};
+    int descriptors = count_descriptors();
+    for (size_t i = 0; i < sizeof errors / sizeof *errors; i++) {
+        refuse(SYS_io_uring_setup, errors[i]);
+        setenv("WEFT_DRIVER", "uring", 1);
+        cr_assert(!weft_runtime_new(NULL) && errno == errors[i]);
+        unsetenv("WEFT_DRIVER");
+        cr_assert(!weft_runtime_new(&(weft_options){.driver = WEFT_DRIVER_URING}) && errno == errors[i]);
+        weft_runtime *rt = runtime_of(2);
+        cr_assert_eq(weft_runtime_driver(rt), WEFT_DRIVER_EPOLL);
+        expect_files_and_sockets_to_work(rt);
+        cr_assert_eq(weft_runtime_free(rt), 0);
+        cr_assert_eq(count_descriptors(), descriptors);
+    }
+}
+
+Test(refusal, a_ring_whose_helpers_cannot_be_capped_gets_no_files) {
+    refuse(SYS_io_uring_register, EINVAL);
+    weft_runtime *rt = runtime_of(1);
+    cr_assert_not(io_takes_file_call(&rt->default_pool, FILE_WRITE));
+    expect_files_and_sockets_to_work(rt);
+    cr_assert_eq(weft_runtime_free(rt), 0);
+}
+
+Test(refusal, without_openat2_nothing_opens_beneath_a_directory) {
+    refuse(SYS_openat2, ENOSYS);
+    weft_file_options options = {0};
+    weft_file *file;
+    cr_assert_eq(weft_wait(weft_file_open(".", O_RDONLY, NULL, &options.beneath)), 0);
+    cr_assert_eq(weft_wait(weft_file_open(".", O_RDONLY, &options, &file)), -ENOSYS);
+    weft_file_close(options.beneath);
+}
+
+Test(refusal, without_pidfds_no_child_is_started) {
+    refuse(SYS_pidfd_open, ENOSYS);
+    cr_assert(!weft_process_start((const char *[]){"mkdir", "ran", NULL}, NULL) && errno == ENOSYS);
+    cr_assert_eq(access("ran", F_OK), -1);
+}
