@@ -1,0 +1,136 @@
+#include "tests/support/support.h"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+SUITE(process);
+
+static weft_process *shell(const char *script, weft_process_options options) {
+    weft_process *process = weft_process_start((const char *[]){"sh", "-c", script, NULL}, &options);
+    cr_assert_not_null(process, "%s", weft_strerror(-errno));
+    return process;
+}
+
+static int64_t finish(weft_process *process) {
+    int64_t result = run_on(1, AWAITS(weft_process_wait(process)));
+    weft_process_close(process);
+    return result;
+}
+
+/* Reaps none. */
+static bool has_children(void) {
+    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+Test(process, dies_of_a_signal_that_the_parent_blocks_and_ignores) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    cr_assert_neq(signal(SIGTERM, SIG_IGN), SIG_ERR);
+    cr_assert_eq(finish(shell("kill -TERM $$", (weft_process_options){0})), WEFT_KILLED_BY(SIGTERM));
+}
+
+Test(process, a_timeout_leaves_it_running_and_every_waiter_learns_of_its_end) {
+    weft_runtime *rt = runtime_of(2);
+    weft_stream *input;
+    weft_process *process = shell("read line", (weft_process_options){&input});
+    cr_assert_eq(weft_wait(weft_timeout(WEFT_MS(2), weft_process_wait(process))), -ETIMEDOUT);
+    cr_assert_eq(kill(weft_process_id(process), 0), 0);
+
+    size_t which;
+    weft_op arms[] = {weft_sleep(WEFT_FOREVER), weft_process_wait(process)};
+    weft_task *tasks[] = {weft_spawn_on(rt, AWAITS(arms[1])), weft_spawn_on(rt, AWAITS(arms[1])),
+                          weft_spawn_on(rt, AWAITS(weft_select(arms, 2, &which)))};
+    until_waiting(rt, 3);
+    cr_assert_eq(weft_process_kill(process, SIGKILL), 0);
+    for (int i = 0; i < 3; i++) cr_assert_eq(join_idly(tasks[i]), WEFT_KILLED_BY(SIGKILL));
+    cr_assert_eq(which, 1);
+    cr_assert_eq(weft_process_kill(process, SIGKILL), -ESRCH);
+    cr_assert_eq(finish(process), WEFT_KILLED_BY(SIGKILL));
+    weft_stream_close(input);
+    weft_runtime_free(rt);
+}
+
+Test(process, closing_without_a_wait_leaves_no_zombie) {
+    enum { CHILDREN = 8 };
+    int descriptors = count_descriptors();
+    for (int round = 0; round < 2; round++) {
+        weft_stream *inputs[CHILDREN];
+        for (int i = 0; i < CHILDREN; i++)
+            weft_process_close(shell("read line", (weft_process_options){&inputs[i]}));
+        cr_assert(has_children());
+        for (int i = 0; i < CHILDREN; i++) weft_stream_close(inputs[i]);
+        UNTIL(!has_children() && count_descriptors() == descriptors);
+    }
+    weft_process *ended = shell("true", (weft_process_options){0});
+    cr_assert_eq(waitid(P_PID, weft_process_id(ended), &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
+    weft_process_close(ended);
+    cr_assert_not(has_children());
+}
+
+Test(process, a_close_ends_a_wait) {
+    weft_runtime *rt = runtime_of(1);
+    weft_stream *input;
+    weft_process *process = shell("read line", (weft_process_options){&input});
+    weft_task *task = weft_spawn_on(rt, AWAITS(weft_process_wait(process)));
+    until_waiting(rt, 1);
+    weft_process_close(process);
+    cr_assert_eq(join_idly(task), -EBADF);
+    weft_stream_close(input);
+    UNTIL(!has_children());
+    weft_runtime_free(rt);
+}
+
+Test(process, a_wait_says_so_if_something_else_has_reaped_it) {
+    cr_assert_neq(signal(SIGCHLD, SIG_IGN), SIG_ERR);
+    cr_assert_eq(finish(shell("true", (weft_process_options){0})), -ECHILD);
+}
+
+Test(process, a_start_that_fails_leaves_nothing) {
+    int descriptors = count_descriptors();
+    weft_stream *output = NULL;
+    weft_process_options options = {.output = &output};
+    cr_assert(!weft_process_start((const char *[]){"weft-no-such-program", NULL}, &options) &&
+              errno == ENOENT);
+    cr_assert(!weft_process_start((const char *[]){"/dev/null", NULL}, &options) && errno == EACCES);
+    options.directory = "/dev/null";
+    cr_assert(!weft_process_start((const char *[]){"true", NULL}, &options) && errno == ENOTDIR);
+    cr_assert(!output && !has_children());
+    cr_assert_eq(count_descriptors(), descriptors);
+}
+
+Test(process, a_lack_of_descriptors_at_any_step_leaves_nothing) {
+    int descriptors = count_descriptors();
+    struct rlimit usual;
+    getrlimit(RLIMIT_NOFILE, &usual);
+    weft_stream *input = NULL, *output = NULL;
+    weft_process *process = NULL;
+    for (rlim_t limit = 3; !process; limit++) {
+        cr_assert(!input && !output && !has_children() && count_descriptors() == descriptors);
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit, usual.rlim_max});
+        process =
+            weft_process_start((const char *[]){"true", NULL}, &(weft_process_options){&input, &output});
+        int error = errno;
+        setrlimit(RLIMIT_NOFILE, &usual);
+        cr_assert(process || error == EMFILE, "%s", weft_strerror(-error));
+    }
+    cr_assert_eq(finish(process), 0);
+    weft_stream_close(input);
+    weft_stream_close(output);
+}
+
+Test(process, bad_arguments_are_refused) {
+    weft_stream *stream;
+    cr_assert(!weft_process_start(NULL, NULL) && errno == EINVAL);
+    cr_assert(!weft_process_start((const char *[]){NULL}, NULL) && errno == EINVAL);
+    cr_assert(
+        !weft_process_start((const char *[]){"true", NULL}, &(weft_process_options){&stream, &stream}) &&
+        errno == EINVAL);
+    cr_assert_eq(weft_wait(weft_process_wait(NULL)), -EINVAL);
+    cr_assert_eq(weft_process_kill(NULL, SIGTERM), -EINVAL);
+    cr_assert_eq(weft_process_id(NULL), -EINVAL);
+    weft_process_close(NULL);
+}
