@@ -37,7 +37,7 @@ install: installed-files $(CONFIGURED)
 	$(call put,$(filter %.pc,$(CONFIGURED)),$(LIBDIR)/pkgconfig)
 	$(call put,$(filter %.cmake,$(CONFIGURED)),$(LIBDIR)/cmake/weft)
 	$(call put,$(MAN_PAGES)/*.3,$(MANDIR)/man3)
-	$(if $(wildcard tools/weft_gdb.py),$(call put,tools/weft_gdb.py,$(DATADIR)/weft))
+	$(call put,tools/weft_gdb.py,$(DATADIR)/weft)
 	@$(renew_cache)
 
 # A scratch install tells which files there are.

@@ -10,7 +10,7 @@ $(UNIT): $(UNIT_OBJECTS) $(OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcriterion -o $@
 
-.PHONY: test test-unit test-headers test-repeat test-install coverage
+.PHONY: test test-unit test-canary test-headers test-repeat test-install coverage
 
 # One after the other, since some tests watch the clock. With TEST_ARGS, only the Criterion tests.
 test: $(UNIT)
@@ -19,6 +19,16 @@ test: $(UNIT)
 
 test-unit: $(UNIT)
 	$(UNIT) $(TEST_ARGS)
+
+# With SANITIZE=address,… or thread: the sanitizer must report a deliberate fault, and the run must fail.
+CANARY := $(BUILD)/tests/canary
+$(CANARY): $(addprefix $(BUILD)/objects/tests/,canary/faults.o support/sanitizers.o support/tsan.o)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcriterion -pthread -o $@
+
+test-canary: $(CANARY)
+	! $< --filter '$(or $(findstring thread,$(SANITIZE)),address)/*' >$<.log 2>&1
+	grep -Eq 'SUMMARY: .*(leaked|data race)' $<.log
 
 include tests/tools/tools.mk
 

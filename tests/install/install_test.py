@@ -29,6 +29,17 @@ def place_for_server() -> tuple[str, str]:
             return str(probe.getsockname()[1]), ""
 
 
+def tls_user(weft: Installation) -> str:
+    """A program that refers to every function of libweft-tls, so that all that they need must link and load."""
+    names = re.findall(r" T (\w+)@@WEFT_1", sh("nm --dynamic --defined-only libweft-tls.so", weft.libdir))
+    assert names
+    return (
+        "".join(f"#include <weft/{path.name}>\n" for path in weft.prefix.glob("include/weft/*.h"))
+        + f"void (*functions[])(void) = {{{', '.join(f'(void (*)(void)){name}' for name in names)}}};\n"
+        + "int main(void) { return weft_version() != WEFT_VERSION; }\n"
+    )
+
+
 class Consumer(unittest.TestCase):
     """A folder with an installation and a user's sources."""
 
@@ -46,6 +57,7 @@ class Consumer(unittest.TestCase):
         shutil.copytree(HERE / "consumer", cls.folder, dirs_exist_ok=True)
         server = (ROOT / "README.md").read_text().split("```c\n")[1].split("```")[0]
         (cls.folder / "server.c").write_text(server.replace(f":{README_PORT}", f":{cls.port}"))
+        (cls.folder / "secure.c").write_text(tls_user(cls.weft))
 
     def sh(self, command: str) -> str:
         return sh(command, self.folder)

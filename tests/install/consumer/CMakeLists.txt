@@ -1,4 +1,4 @@
-# A user's project. install_test.py adds server.c, the README's first sample.
+# A user's project. install_test.py adds server.c, which is the README's first sample, and secure.c.
 cmake_minimum_required(VERSION 3.13)
 project(consumer C CXX)
 

@@ -1,0 +1,10 @@
+/* Criterion ignores the exit status of a test that has passed, and that status is all that a race or a leak
+ * changes by default. With these options they fail the run. `make test-canary` checks that. */
+
+__attribute__((visibility("default"))) const char *__asan_default_options(void) {
+    return "abort_on_error=1";
+}
+
+__attribute__((visibility("default"))) const char *__tsan_default_options(void) {
+    return "halt_on_error=1:abort_on_error=1:atexit_sleep_ms=0";
+}
