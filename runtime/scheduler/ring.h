@@ -56,7 +56,7 @@ static inline unsigned ring_room(const struct ring *ring) {
 static inline void ring_push_all(struct ring *ring, weft_task *const *tasks, unsigned count) {
     unsigned tail = ring_unpack(atomic_load(&ring->word)).tail;
     for (unsigned i = 0; i < count; i++) ring->slots[(tail + i) % RING_SLOTS] = tasks[i];
-    atomic_fetch_add(&ring->word, (uint64_t)count << RING_TAIL_SHIFT);
+    atomic_fetch_add(&ring->word, count * ((uint64_t)1 << RING_TAIL_SHIFT));
 }
 
 /* Owner only. Returns false if it is full. */
