@@ -4,6 +4,7 @@
 
 #include "runtime/base/memory.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 void descriptor_init(struct descriptor *descriptor, int fd, void (*destroy)(struct descriptor *descriptor)) {
@@ -15,16 +16,22 @@ static void release_and_unlock(struct descriptor *descriptor) {
     bool is_last = --descriptor->holds == 0;
     lock_release(&descriptor->lock);
     if (!is_last) return;
-    int saved = errno;
-    close(descriptor->fd);
+    int saved = errno, fd = descriptor->fd;
     descriptor->destroy(descriptor);
+    close(fd);
     errno = saved;
+}
+
+/* Under the lock. */
+static void halt(struct use *use, uint8_t reason) {
+    atomic_fetch_or(&use->halts, reason);
+    if (use->request.wait) io_cancel(&use->request);
 }
 
 void descriptor_close(struct descriptor *descriptor) {
     lock_acquire(&descriptor->lock);
     descriptor->closed = true;
-    list_for_each(link, &descriptor->uses) io_cancel(&container_of(link, struct use, link)->request);
+    list_for_each(link, &descriptor->uses) halt(container_of(link, struct use, link), HALT_CLOSED);
     release_and_unlock(descriptor);
 }
 
@@ -36,6 +43,17 @@ void descriptor_hold(struct descriptor *descriptor, bool held) {
     }
     descriptor->holds++;
     lock_release(&descriptor->lock);
+}
+
+void descriptor_hold_first(const weft_op *op, bool held) {
+    descriptor_hold(op->arg_[0].pointer, held);
+}
+
+int descriptor_poll(int fd, uint32_t events) {
+    struct pollfd entry = {.fd = fd, .events = (short)events};
+    while (poll(&entry, 1, 0) < 0)
+        if (errno != EINTR) return -errno;
+    return entry.revents & POLLNVAL ? -EBADF : entry.revents;
 }
 
 bool descriptor_is_used(struct descriptor *descriptor) {
@@ -72,6 +90,13 @@ int use_begin_any(struct use *use, struct descriptor *descriptor, struct wait *w
     return error;
 }
 
+void use_halt(struct use *use, struct descriptor *descriptor, uint8_t reason, bool halted) {
+    lock_acquire(&descriptor->lock);
+    if (halted) halt(use, reason);
+    if (!halted) atomic_fetch_and(&use->halts, (uint8_t)~reason);
+    lock_release(&descriptor->lock);
+}
+
 weft_step_ use_end(struct use *use, int64_t result) {
     struct descriptor *descriptor = use->descriptor;
     lock_acquire(&descriptor->lock);
@@ -86,10 +111,11 @@ weft_step_ use_end(struct use *use, int64_t result) {
 weft_step_ use_submit(struct use *use) {
     struct descriptor *descriptor = use->descriptor;
     lock_acquire(&descriptor->lock);
-    bool closed = descriptor->closed;
-    if (!closed) io_submit(&use->request);
+    bool halted = atomic_load(&use->halts);
+    if (likely(!halted)) io_submit(&use->request);
     lock_release(&descriptor->lock);
-    return closed ? use_end(use, -EBADF) : step_pending();
+    if (unlikely(halted)) wait_complete(use->request.wait, -ECANCELED);
+    return step_pending();
 }
 
 weft_step_ use_await_ready(struct use *use, uint32_t events) {

@@ -13,7 +13,7 @@ struct descriptor {
     unsigned holds; /* one for the handle, and one for each use and each select */
     bool closed;
     struct list uses;
-    void (*destroy)(struct descriptor *descriptor); /* frees the object; fd has been closed */
+    void (*destroy)(struct descriptor *descriptor); /* frees the object; fd is closed next */
 };
 
 /* One op's use of a descriptor, from its start to its end, through any number of requests. It is the op's
@@ -22,7 +22,15 @@ struct use {
     struct io_request request;
     struct descriptor *descriptor;
     struct list link;
+    _Atomic uint8_t halts; /* changed under the descriptor's lock */
     bool is_allocated;
+};
+
+/* Why a use may wait no more. Its request is cancelled, and so is each later one, at once. */
+enum {
+    HALT_CLOSED = 1 << 0,
+    HALT_SHUT = 1 << 1,    /* its direction of a stream is shut down */
+    HALT_PARTNER = 1 << 2, /* the other stream of its copy is closed */
 };
 
 void descriptor_init(struct descriptor *descriptor, int fd, void (*destroy)(struct descriptor *descriptor));
@@ -42,10 +50,13 @@ int use_begin(struct use *use, struct descriptor *descriptor, struct wait *wait)
 /* For objects that any number of ops may use at once: the same, with a new use if this one is taken. */
 int use_begin_any(struct use *use, struct descriptor *descriptor, struct wait *wait);
 
-/* Each of the following ends the use, unless it returns pending. After that the object may be gone. */
+/* Sets or clears a reason to halt an embedded use, whether or not an op has it now. */
+void use_halt(struct use *use, struct descriptor *descriptor, uint8_t reason, bool halted);
 
-/* Submits the use's request, whose action, flags and buffer are filled in. */
+/* Submits the use's request, whose action, flags and buffer are filled in. Returns pending. */
 weft_step_ use_submit(struct use *use);
+
+/* Each of the following ends the use, unless it returns pending. After that the object may be gone. */
 
 /* After an attempt gave -EAGAIN: waits for these events of poll(2), as far as the mode allows. */
 weft_step_ use_await_ready(struct use *use, uint32_t events);
@@ -59,3 +70,18 @@ bool use_is_ready(struct use *use, weft_step_ *step);
 
 /* For op_kind.cancel. */
 void use_cancel(struct wait *wait);
+
+/* For op_kind.hold, if the op's first argument is an object that begins with its descriptor. */
+void descriptor_hold_first(const weft_op *op, bool held);
+
+/* Returns those of these events of poll(2) that fd has now, or an error. */
+int descriptor_poll(int fd, uint32_t events);
+
+/* What the maker of an op returns for bad arguments: whatever takes it gives -EINVAL. */
+static inline weft_op invalid_op(void) {
+    return (weft_op){0};
+}
+
+static inline bool is_buffer(const void *buf, size_t size) {
+    return size <= INT64_MAX && (buf || size == 0);
+}

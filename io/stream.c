@@ -1,153 +1,113 @@
-/* Streams. A read or write that may wait goes to the driver; one that may not is a system call here. */
+/* A stream's life: making it for the medium that a descriptor is, shutting it down and closing it. */
 #include "io/stream.h"
 
+#include "io/stream_layer.h"
 #include "runtime/base/error.h"
 #include "runtime/base/memory.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/socket.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static void destroy(struct descriptor *descriptor) {
-    memory_free(container_of(descriptor, weft_stream, descriptor));
+    weft_stream *stream = container_of(descriptor, weft_stream, descriptor);
+    if (stream->layer) stream->layer->destroy(stream->layer_state);
+    if (stream->given_fd != descriptor->fd) close(stream->given_fd);
+    memory_free(stream->in.buffer);
+    memory_free(stream->out.buffer);
+    memory_free(stream);
 }
 
 weft_stream *stream_alloc(void) {
     return memory_zeroed(sizeof(weft_stream));
 }
 
-void stream_init(weft_stream *stream, int fd) {
-    descriptor_init(&stream->descriptor, fd, destroy);
+void stream_init(weft_stream *stream, int socket_fd) {
+    descriptor_init(&stream->descriptor, socket_fd, destroy);
+    stream->given_fd = socket_fd;
+}
+
+/* Opening a pseudo-terminal's master again would make a new terminal. */
+static bool is_plain_terminal(int fd) {
+    unsigned number;
+    return isatty(fd) && ioctl(fd, TIOCGPTN, &number) < 0;
+}
+
+/* O_NONBLOCK is shared with every process that has the descriptor, such as the shell. A pipe or terminal that
+ * is opened anew has a mode of its own. */
+static int open_nonblocking_twin(int fd, int flags) {
+    char path[sizeof "/proc/thread-self/fd/2147483647"];
+    snprintf(path, sizeof path, "/proc/thread-self/fd/%d", fd);
+    return open(path, (flags & O_ACCMODE) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+static enum medium choose_medium(weft_stream *stream, mode_t type, int flags) {
+    if (S_ISSOCK(type)) return MEDIUM_SOCKET;
+    if (S_ISREG(type) || S_ISBLK(type)) return MEDIUM_FILE;
+    if (flags & O_NONBLOCK) return MEDIUM_NONBLOCKING;
+    int fd = stream->given_fd;
+    int twin = S_ISFIFO(type) || is_plain_terminal(fd) ? open_nonblocking_twin(fd, flags) : -1;
+    if (twin < 0) return MEDIUM_BLOCKING;
+    stream->descriptor.fd = twin;
+    return MEDIUM_NONBLOCKING;
 }
 
 weft_stream *weft_stream_from_fd(int fd) {
-    if (fcntl(fd, F_GETFD) < 0) return NULL;
+    struct stat status;
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || fstat(fd, &status) < 0) return NULL;
+    if (S_ISDIR(status.st_mode)) return fail_with(-EISDIR);
     weft_stream *stream = stream_alloc();
-    if (stream) stream_init(stream, fd);
+    if (!stream) return NULL;
+    stream_init(stream, fd);
+    stream->is_pipe = S_ISFIFO(status.st_mode);
+    stream->medium = (uint8_t)choose_medium(stream, status.st_mode, flags);
     return stream;
 }
 
-void weft_stream_close(weft_stream *stream) {
-    if (stream) descriptor_close(&stream->descriptor);
+int weft_stream_fd(const weft_stream *stream) {
+    return stream ? stream->given_fd : -EINVAL;
 }
 
-int weft_stream_shutdown(weft_stream *stream, int how) {
-    if (!stream) return -EINVAL;
-    return shutdown(stream->descriptor.fd, how) < 0 ? -errno : 0;
-}
-
-uint64_t weft_stream_written(const weft_stream *stream) {
-    return stream ? atomic_load(&stream->written) : 0;
-}
-
-static int begin(struct wait *wait, const weft_op *op, bool writes) {
-    weft_stream *stream = op->arg_[0].pointer;
-    if (!stream || op->arg_[2].size > INT64_MAX || (!op->arg_[1].pointer && op->arg_[2].size)) return -EINVAL;
-    struct use *use = writes ? &stream->writing : &stream->reading;
-    int error = use_begin(use, &stream->descriptor, wait);
-    if (error) return error;
-    use->request.buf = op->arg_[1].pointer;
-    use->request.size = op->arg_[2].size;
+/* The other end of a pipe notices only a close. The numbers have to stay taken, so they go to a descriptor on
+ * which a transfer that races with this fails. */
+static int let_go_of_pipe(weft_stream *stream, int how) {
+    int access = fcntl(stream->given_fd, F_GETFL) & O_ACCMODE;
+    if (how != SHUT_RDWR && access != (how == SHUT_WR ? O_WRONLY : O_RDONLY)) return 0;
+    int stand_in = open("/dev/null", (access == O_WRONLY ? O_RDONLY : O_WRONLY) | O_CLOEXEC);
+    if (stand_in < 0) return -errno;
+    dup3(stand_in, stream->descriptor.fd, O_CLOEXEC);
+    dup3(stand_in, stream->given_fd, O_CLOEXEC);
+    close(stand_in);
     return 0;
 }
 
-static weft_step_ read_start(struct wait *wait, weft_op *op) {
-    int error = begin(wait, op, false);
-    if (error) return step_ready(error);
-    struct use *use = wait->object;
-    struct io_request *request = &use->request;
-    if (request->size == 0) return use_end(use, 0);
-    if (wait->mode == WAIT_BLOCK) {
-        request->action = IO_RECV;
-        request->flags = 0;
-        return use_submit(use);
-    }
-    if (wait->mode == WAIT_ARM) return use_await_ready(use, POLLIN);
-    ssize_t size = recv(request->fd, request->buf, request->size, MSG_DONTWAIT);
-    return size < 0 && errno == EAGAIN ? use_await_ready(use, POLLIN)
-                                       : use_end(use, size < 0 ? -errno : size);
+/* The reads of a plain socket are left to the kernel, which wakes them and still gives what has arrived. */
+int stream_shut(weft_stream *stream, int how) {
+    struct descriptor *descriptor = &stream->descriptor;
+    if (how != SHUT_RD) use_halt(&stream->writing, descriptor, HALT_SHUT, true);
+    if (how != SHUT_WR && stream->medium != MEDIUM_SOCKET)
+        use_halt(&stream->reading, descriptor, HALT_SHUT, true);
+    if (stream->is_pipe) return let_go_of_pipe(stream, how);
+    if (stream->medium != MEDIUM_SOCKET && stream->medium != MEDIUM_LAYER) return 0;
+    return shutdown(descriptor->fd, how) < 0 ? -errno : 0;
 }
 
-static weft_step_ read_resume(struct wait *wait) {
-    weft_step_ step;
-    if (wait->mode == WAIT_ARM && !use_is_ready(wait->object, &step)) return step;
-    return use_end(wait->object, wait->result);
+/* It holds the stream, since an op that it wakes may go on to close that. */
+int weft_stream_shutdown(weft_stream *stream, int how) {
+    if (!stream || (how != SHUT_RD && how != SHUT_WR && how != SHUT_RDWR)) return -EINVAL;
+    descriptor_hold(&stream->descriptor, true);
+    if (stream->layer && how != SHUT_RD) stream->layer->shutdown(stream->layer_state, &(uint32_t){0});
+    int error = stream_shut(stream, how);
+    descriptor_hold(&stream->descriptor, false);
+    return error;
 }
 
-static void hold(const weft_op *op, bool held) {
-    weft_stream *stream = op->arg_[0].pointer;
-    if (stream) descriptor_hold(&stream->descriptor, held);
-}
-
-static const op_kind read_kind = {
-    .name = "read",
-    .flags = OP_EXTERNAL | OP_SELECTS,
-    .pointers = OP_POINTER(1),
-    .start = read_start,
-    .cancel = use_cancel,
-    .resume = read_resume,
-    .hold = hold,
-};
-
-weft_op weft_read(weft_stream *stream, void *buf, size_t size) {
-    return (weft_op){&read_kind, .arg_ = {{stream}, {buf}, {.size = size}}};
-}
-
-/* wait.stage of a write. Its wait.arg has the size asked for. */
-enum { WRITES_SOME, WRITES_ALL };
-
-/* Returns true if the write goes on. */
-static bool advance(struct wait *wait, int64_t sent) {
-    struct use *use = wait->object;
-    if (sent < 0) return false;
-    atomic_fetch_add(&container_of(use, weft_stream, writing)->written, (uint64_t)sent);
-    use->request.buf = (char *)use->request.buf + sent;
-    use->request.size -= (size_t)sent;
-    return wait->stage == WRITES_ALL && use->request.size > 0;
-}
-
-static weft_step_ end_write(struct wait *wait, int64_t sent) {
-    struct use *use = wait->object;
-    return use_end(use, sent < 0 ? sent : (int64_t)(wait->arg.size - use->request.size));
-}
-
-static weft_step_ write_start(struct wait *wait, weft_op *op) {
-    int error = begin(wait, op, true);
-    if (error) return step_ready(error);
-    struct use *use = wait->object;
-    struct io_request *request = &use->request;
-    wait->arg.size = request->size;
-    wait->stage = (uint8_t)op->arg_[3].size;
-    if (request->size == 0) return use_end(use, 0);
-    if (wait->mode == WAIT_BLOCK) {
-        request->action = IO_SEND;
-        request->flags = MSG_NOSIGNAL;
-        return use_submit(use);
-    }
-    ssize_t sent = send(request->fd, request->buf, request->size, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent < 0) sent = -errno;
-    return sent == -EAGAIN || advance(wait, sent) ? use_await_ready(use, POLLOUT) : end_write(wait, sent);
-}
-
-static weft_step_ write_resume(struct wait *wait) {
-    return advance(wait, wait->result) ? use_submit(wait->object) : end_write(wait, wait->result);
-}
-
-static const op_kind write_kind = {
-    .name = "write",
-    .flags = OP_EXTERNAL,
-    .pointers = OP_POINTER(1),
-    .start = write_start,
-    .cancel = use_cancel,
-    .resume = write_resume,
-};
-
-weft_op weft_write(weft_stream *stream, const void *buf, size_t size) {
-    return (weft_op){&write_kind,
-                     .arg_ = {{stream}, {.constant = buf}, {.size = size}, {.size = WRITES_SOME}}};
-}
-
-weft_op weft_write_all(weft_stream *stream, const void *buf, size_t size) {
-    return (weft_op){&write_kind,
-                     .arg_ = {{stream}, {.constant = buf}, {.size = size}, {.size = WRITES_ALL}}};
+void weft_stream_close(weft_stream *stream) {
+    if (!stream) return;
+    if (unlikely(atomic_load(&stream->copy_source) || atomic_load(&stream->copy_target)))
+        stream_halt_copies(stream);
+    descriptor_close(&stream->descriptor);
 }

@@ -1,13 +1,76 @@
+/* A stream, from the top down:
+ *
+ *   stream_copy.c                    loops of the ops below
+ *   stream_read.c, stream_write.c    the ops and their buffers, alike for every medium
+ *   stream_transfer.c                one move of bytes, in the way that the medium needs
+ *   stream_layer.h                   the medium that another library supplies
+ *
+ * The op that has the use `reading` owns all of `in`, and the one that has `writing` all of `out`. */
 #pragma once
 
+#include "io/buffer.h"
 #include "io/descriptor.h"
+
+enum medium {
+    MEDIUM_SOCKET,      /* the driver moves the bytes */
+    MEDIUM_LAYER,       /* on a socket; try, and wait for the events that it names */
+    MEDIUM_NONBLOCKING, /* a pipe or terminal; try, and wait for readiness */
+    MEDIUM_BLOCKING,    /* one that cannot be made non-blocking; wait for readiness, then the blocking pool */
+    MEDIUM_FILE,        /* the blocking pool */
+};
+
+struct stream_input {
+    struct buffer *buffer;
+    void *out; /* these three and form: the op's arguments */
+    size_t size;
+    struct delimiter delimiter;
+    int verdict; /* the end (0) or an error that the arm of a select met, for the next read to give */
+    bool has_verdict;
+    bool has_more; /* the last fill used all its room, or a poll has said so since */
+    uint8_t form;
+};
+
+struct stream_output {
+    struct buffer *buffer;
+    _Atomic uint64_t written; /* anyone reads it */
+    uint64_t written_before;  /* this op */
+    struct iovec *parts;      /* what the op has yet to write; the first is never empty */
+    size_t count;
+    union {
+        struct iovec only_part;
+        struct iovec *vector; /* the op's copy of its caller's array */
+    };
+    uint8_t form;
+};
 
 struct weft_stream {
     struct descriptor descriptor;
     struct use reading, writing;
-    _Atomic uint64_t written;
+    struct stream_input in;
+    struct stream_output out;
+    const struct stream_layer *layer;
+    void *layer_state;
+    _Atomic(weft_stream *) copy_source, copy_target; /* the other stream of a copy; see stream_copy.c */
+    int given_fd; /* the descriptor's, unless that is a non-blocking twin of it */
+    uint8_t medium;
+    bool is_pipe;
+    bool read_is_offloaded, write_is_offloaded; /* the pending transfer is on the blocking pool */
 };
+
+static inline weft_stream *stream_of(const struct use *use) {
+    return container_of(use->descriptor, weft_stream, descriptor);
+}
 
 /* Split in two so that an accept can get the memory before it takes a connection. */
 weft_stream *stream_alloc(void);
-void stream_init(weft_stream *stream, int fd);
+void stream_init(weft_stream *stream, int socket_fd);
+
+/* weft_peek and weft_consume, for the copy that has the stream's input. */
+WEFT_OP weft_op stream_peek_for_copy(weft_stream *stream, const char **data);
+void stream_consume_for_copy(weft_stream *stream, size_t size);
+
+/* The stream is being closed: ends the copies that it is part of, even if they wait on their other stream. */
+void stream_halt_copies(weft_stream *stream);
+
+/* weft_stream_shutdown, once the layer has had its turn. */
+int stream_shut(weft_stream *stream, int how);

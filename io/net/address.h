@@ -1,12 +1,37 @@
-/* Addresses as text. */
+/* What the text of an address stands for. */
 #pragma once
 
-#include <sys/socket.h>
+#include <weft.h>
 
-struct address {
-    struct sockaddr_storage storage;
-    socklen_t size;
+enum { LONGEST_HOST = 254 }; /* with a final dot */
+
+struct endpoint {
+    enum {
+        ENDPOINT_ADDRESS,
+        ENDPOINT_PORT, /* ":80" */
+        ENDPOINT_NAME,
+    } form;
+    uint16_t port;
+    union {
+        weft_address address;
+        char host[LONGEST_HOST + 1];
+    };
 };
 
-/* Takes "A.B.C.D:PORT", "[IPV6]:PORT" and ":PORT". Returns 0 or -EINVAL. */
-int address_parse(const char *text, struct address *address);
+/* Returns 0, -EINVAL, -ENAMETOOLONG, or -ENODEV for an IPv6 zone that is no interface. "unix:" is an address
+ * with no path, which binds a free abstract name. */
+int endpoint_parse(const char *text, struct endpoint *endpoint);
+
+/* Parses an IPv4 or IPv6 address that has no brackets, zone or port. Returns 0 or -EINVAL. */
+int address_of_ip(const char *text, uint16_t port, weft_address *address);
+
+/* A socket for both families shows an IPv4 peer as ::ffff:A.B.C.D. This turns that back. */
+void address_unmap(weft_address *address);
+
+static inline int address_family(const weft_address *address) {
+    return address->storage.ss_family;
+}
+
+static inline const struct sockaddr *address_raw(const weft_address *address) {
+    return (const struct sockaddr *)&address->storage;
+}

@@ -1,127 +1,94 @@
-/* Listening. An accept is a system call after readiness, not a request: so a burst of connections is taken in
- * one poll, and a cancel has no connection to lose. */
-#include "io/net/address.h"
+/* Listening and accepting. */
+#include "io/net/bound.h"
 #include "io/stream.h"
-#include "runtime/base/duration.h"
 #include "runtime/base/error.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/sized.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
-#include <unistd.h>
-
-/* How long an accept waits for descriptors to be freed. The listener stays readable meanwhile. */
-enum { BACKOFF_NS = 20000000 };
 
 struct weft_listener {
-    struct descriptor descriptor;
-    struct use accepting;
+    struct bound bound;
 };
 
-static void destroy(struct descriptor *descriptor) {
-    memory_free(container_of(descriptor, weft_listener, descriptor));
-}
-
-/* Accepted sockets inherit TCP_NODELAY. */
-static int open_socket(const struct address *address, const weft_listen_options *options) {
-    int on = 1, fd = socket(address->storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0) return -errno;
-    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
-        bind(fd, (const struct sockaddr *)&address->storage, address->size) == 0 &&
-        listen(fd, options->backlog ? options->backlog : INT32_MAX) == 0)
-        return fd;
-    int error = -errno;
-    close(fd);
-    return error;
-}
-
 weft_listener *weft_listen_(const char *address, const weft_listen_options *options, size_t size) {
-    weft_listen_options copy;
-    struct address parsed;
-    if (sized_read(&copy, sizeof copy, options, size) < 0 || copy.backlog < 0 ||
-        address_parse(address, &parsed) < 0)
-        return fail_with(-EINVAL);
-    weft_listener *listener = memory_zeroed(sizeof *listener);
-    if (!listener) return NULL;
-    int fd = open_socket(&parsed, &copy);
-    if (fd < 0) {
-        memory_free(listener);
-        return fail_with(fd);
-    }
-    descriptor_init(&listener->descriptor, fd, destroy);
+    weft_listen_options ours;
+    if (sized_read(&ours, sizeof ours, options, size) < 0 || ours.backlog < 0) return fail_with(-EINVAL);
+    struct tuning tuning = {ours.keepalive,  ours.receive_buffer, ours.send_buffer,
+                            ours.reuse_port, ours.ipv6_only,      ours.nagle};
+    weft_listener *listener = bound_open(address, SOCK_STREAM, &tuning);
+    if (listener && listen(weft_listener_fd(listener), ours.backlog ? ours.backlog : INT32_MAX) < 0)
+        return bound_abandon(&listener->bound, -errno);
     return listener;
 }
 
+/* A blocking accept would hold a worker whenever another took the connection first. TCP_NODELAY is refused by
+ * what is not TCP, which does no harm. */
+weft_listener *weft_listener_from_fd(int fd) {
+    int listens = socket_get(fd, SO_ACCEPTCONN);
+    if (listens <= 0 || socket_get(fd, SO_TYPE) != SOCK_STREAM)
+        return fail_with(listens < 0 ? listens : -EINVAL);
+    weft_listener *listener = bound_adopt(fd);
+    if (!listener) return NULL;
+    fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
+    socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    return listener;
+}
+
+int weft_listener_fd(const weft_listener *listener) {
+    return listener ? listener->bound.descriptor.fd : -EINVAL;
+}
+
+int weft_listener_address(const weft_listener *listener, weft_address *address) {
+    return socket_local_address(weft_listener_fd(listener), address);
+}
+
 int weft_listener_port(const weft_listener *listener) {
-    struct sockaddr_in6 address = {0}; /* the port has the same place in IPv4 */
-    socklen_t size = sizeof address;
-    if (!listener) return -EINVAL;
-    if (getsockname(listener->descriptor.fd, (struct sockaddr *)&address, &size) < 0) return -errno;
-    return ntohs(address.sin6_port);
+    weft_address address;
+    int error = weft_listener_address(listener, &address);
+    return error ? error : weft_address_port(&address);
 }
 
 void weft_listener_close(weft_listener *listener) {
-    if (listener) descriptor_close(&listener->descriptor);
+    if (listener) descriptor_close(&listener->bound.descriptor);
 }
 
-static int take_connection(int listening_fd, weft_stream **conn) {
+/* Linux reports a connection that died in the queue as an error of the accept. */
+static bool is_clients_fault(int error) {
+    return error == ECONNABORTED || error == EPROTO || error == EINTR || error == ENETDOWN ||
+           error == ENETUNREACH || error == EHOSTDOWN || error == EHOSTUNREACH || error == ENONET;
+}
+
+/* The kernel looks for a descriptor before it looks for a connection, so a shortage matters only if one
+ * waits. */
+static int64_t explain_failure(int listening_fd, int error) {
+    if (error != EMFILE && error != ENFILE && error != ENOBUFS && error != ENOMEM) return -error;
+    return descriptor_poll(listening_fd, POLLIN) ? ATTEMPT_LATER : -EAGAIN;
+}
+
+static int64_t take_connection(int listening_fd, void *conn, size_t size, void *extra) {
+    (void)size, (void)extra;
     weft_stream *stream = stream_alloc();
     if (!stream) return -ENOMEM;
     int fd;
-    do fd = accept4(listening_fd, NULL, NULL, SOCK_CLOEXEC);
-    while (fd < 0 && (errno == ECONNABORTED || errno == EPROTO || errno == EINTR));
+    do fd = accept4(listening_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    while (fd < 0 && is_clients_fault(errno));
     if (fd < 0) {
-        int error = -errno;
+        int error = errno;
         memory_free(stream);
-        return error;
+        return explain_failure(listening_fd, error);
     }
     stream_init(stream, fd);
-    *conn = stream;
+    *(weft_stream **)conn = stream;
     return 0;
 }
 
-/* While it backs off it polls for no event, so that a close still ends it at once. */
-static weft_step_ attempt(struct wait *wait) {
-    struct use *use = wait->object;
-    int result = take_connection(use->request.fd, wait->arg.pointer);
-    if (result != -EMFILE && result != -ENFILE && result != -ENOBUFS)
-        return result == -EAGAIN ? use_await_ready(use, POLLIN) : use_end(use, result);
-    if (wait->mode == WAIT_BLOCK) wait_set_alarm(wait, time_after(weft_now(), BACKOFF_NS));
-    return use_await_ready(use, 0);
-}
-
-static weft_step_ accept_start(struct wait *wait, weft_op *op) {
-    weft_listener *listener = op->arg_[0].pointer;
-    wait->arg = op->arg_[1];
-    if (!listener || !wait->arg.pointer) return step_ready(-EINVAL);
-    int error = use_begin_any(&listener->accepting, &listener->descriptor, wait);
-    if (error) return step_ready(error);
-    return wait->mode == WAIT_ARM ? use_await_ready(wait->object, POLLIN) : attempt(wait);
-}
-
-static weft_step_ accept_resume(struct wait *wait) {
-    weft_step_ step;
-    return wait_alarm_rang(wait) || use_is_ready(wait->object, &step) ? attempt(wait) : step;
-}
-
-static void hold(const weft_op *op, bool held) {
-    weft_listener *listener = op->arg_[0].pointer;
-    if (listener) descriptor_hold(&listener->descriptor, held);
-}
-
-static const op_kind accept_kind = {
-    .name = "accept",
-    .flags = OP_EXTERNAL | OP_SELECTS,
-    .pointers = OP_POINTER(1),
-    .start = accept_start,
-    .cancel = use_cancel,
-    .resume = accept_resume,
-    .hold = hold,
-};
+static const struct bound_kind accept_kind = {BOUND_KIND("accept", bound_start), POLLIN, WEFT_MS(20),
+                                              take_connection};
 
 weft_op weft_accept(weft_listener *listener, weft_stream **conn) {
-    return (weft_op){&accept_kind, .arg_ = {{listener}, {conn}}};
+    return conn ? bound_op(&accept_kind, listener, conn, 0, NULL) : invalid_op();
 }

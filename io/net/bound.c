@@ -1,0 +1,137 @@
+#include "io/net/bound.h"
+
+#include "io/net/resolve.h"
+#include "runtime/base/duration.h"
+#include "runtime/base/error.h"
+#include "runtime/base/memory.h"
+
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+struct socket_file {
+    pid_t maker;
+    struct stat status;
+    char path[sizeof(struct sockaddr_un)];
+};
+
+/* Not from a forked child, and not one that a successor has put in its place. */
+static void remove_file(const struct socket_file *file) {
+    struct stat now;
+    if (file->maker == getpid() && lstat(file->path, &now) == 0 && now.st_dev == file->status.st_dev &&
+        now.st_ino == file->status.st_ino)
+        unlink(file->path);
+}
+
+/* The socket is still open, and keeps its inode's number from being given to another file. */
+static void destroy(struct descriptor *descriptor) {
+    struct bound *bound = container_of(descriptor, struct bound, descriptor);
+    if (bound->file) remove_file(bound->file);
+    memory_free(bound->file);
+    memory_free(bound);
+}
+
+void *bound_adopt(int fd) {
+    struct bound *bound = memory_zeroed(sizeof *bound);
+    if (bound) descriptor_init(&bound->descriptor, fd, destroy);
+    return bound;
+}
+
+void *bound_abandon(struct bound *bound, int error) {
+    descriptor_close(&bound->descriptor);
+    return fail_with(error);
+}
+
+static int bind_to(struct bound *bound, const weft_address *address) {
+    const char *path = (const char *)&address->storage + offsetof(struct sockaddr_un, sun_path);
+    bool makes_file = address_family(address) == AF_UNIX && *path;
+    struct socket_file *file = makes_file ? memory_zeroed(sizeof *file) : NULL;
+    if (makes_file && !file) return -ENOMEM;
+    bound->file = file;
+    if (bind(bound->descriptor.fd, address_raw(address), address->size) < 0) return -errno;
+    if (file && lstat(path, &file->status) == 0) {
+        file->maker = getpid();
+        memcpy(file->path, path, strlen(path));
+    }
+    return 0;
+}
+
+/* SO_REUSEADDR lets a server restart while its old connections linger. For UDP it would share the port. */
+static struct bound *open_at(const weft_address *address, int type, const struct tuning *tuning) {
+    int fd = socket_open(address_family(address), type, tuning);
+    if (fd < 0) return fail_with(fd);
+    struct bound *bound = bound_adopt(fd);
+    if (!bound) return fail_with(socket_abandon(fd, -ENOMEM));
+    int error = type == SOCK_STREAM ? socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1) : 0;
+    if (!error) error = bind_to(bound, address);
+    return error ? bound_abandon(bound, error) : bound;
+}
+
+/* In order of preference. Clients that are given a name mostly try IPv4, if not first then at last. */
+static int list_candidates(const struct endpoint *endpoint, bool ipv6_only, weft_address *addresses) {
+    if (endpoint->form == ENDPOINT_PORT) {
+        address_of_ip("::", endpoint->port, &addresses[0]);
+        address_of_ip("0.0.0.0", endpoint->port, &addresses[1]);
+        return ipv6_only ? 1 : 2;
+    }
+    int count = resolve_blocking(endpoint, addresses);
+    if (count > 1 && address_family(&addresses[0]) != AF_INET) {
+        weft_address first = addresses[0];
+        addresses[0] = addresses[1];
+        addresses[1] = first;
+    }
+    return count;
+}
+
+/* It moves on only from an address that this machine does not have, never from one that is in use. */
+void *bound_open(const char *address, int type, const struct tuning *tuning) {
+    struct endpoint endpoint;
+    weft_address addresses[MOST_ADDRESSES];
+    int error = tuning_is_valid(tuning) ? endpoint_parse(address, &endpoint) : -EINVAL;
+    int count = error ? error : list_candidates(&endpoint, tuning->ipv6_only, addresses);
+    if (count < 0) return fail_with(count);
+    for (int i = 0;; i++) {
+        struct bound *bound = open_at(&addresses[i], type, tuning);
+        if (bound || i + 1 >= count || (errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL)) return bound;
+    }
+}
+
+static const struct bound_kind *kind_of(const struct wait *wait) {
+    return container_of(wait->kind, const struct bound_kind, kind);
+}
+
+/* While it backs off it polls for no event, so that a close still ends it at once. */
+static weft_step_ await_turn(struct wait *wait, bool backs_off) {
+    if (backs_off && wait_may_block(wait))
+        wait_set_alarm(wait, time_after(weft_now(), kind_of(wait)->backoff_ns));
+    return use_await_ready(wait->object, backs_off ? 0 : kind_of(wait)->events);
+}
+
+static weft_step_ attempt(struct wait *wait, weft_arg_ *backs_off) {
+    struct use *use = wait->object;
+    int64_t result =
+        kind_of(wait)->attempt(use->request.fd, use->request.buf, use->request.size, wait->arg.pointer);
+    backs_off->number = result == ATTEMPT_LATER;
+    return result == -EAGAIN || backs_off->number ? await_turn(wait, backs_off->number)
+                                                  : use_end(use, result);
+}
+
+/* An arm may not attempt, so the probe before it has left word in the op of how to wait. */
+weft_step_ bound_start(struct wait *wait, weft_op *op) {
+    struct bound *bound = op->arg_[BOUND_SOCKET].pointer;
+    struct use *use = kind_of(wait)->events == POLLIN ? &bound->receiving : &bound->sending;
+    int error = use_begin_any(use, &bound->descriptor, wait);
+    if (error) return step_ready(error);
+    use = wait->object;
+    use->request.buf = op->arg_[BOUND_MEMORY].pointer;
+    use->request.size = op->arg_[BOUND_SIZE].size;
+    wait->arg = op->arg_[BOUND_EXTRA];
+    weft_arg_ *backs_off = &op->arg_[BOUND_BACKS_OFF];
+    return wait->mode == WAIT_ARM ? await_turn(wait, backs_off->number) : attempt(wait, backs_off);
+}
+
+weft_step_ bound_resume(struct wait *wait) {
+    weft_step_ step;
+    return wait_alarm_rang(wait) || use_is_ready(wait->object, &step) ? attempt(wait, &(weft_arg_){0}) : step;
+}

@@ -1,0 +1,184 @@
+/* getaddrinfo cannot be interrupted. So a lookup shares nothing with its caller but a block of their own, and
+ * runs in a detached task, or for a plain thread on a detached thread. A cancelled caller just leaves. */
+#include "io/net/resolve.h"
+
+#include "io/descriptor.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/thread.h"
+#include "runtime/blocking.h"
+#include "runtime/task/context.h"
+#include "runtime/task/task.h"
+
+#include <netdb.h>
+#include <stdio.h>
+
+static int error_of(int code) {
+    switch (code) {
+    case EAI_NONAME:
+    case EAI_NODATA:
+    case EAI_ADDRFAMILY: return -ENXIO;
+    case EAI_MEMORY: return -ENOMEM;
+    case EAI_SYSTEM: return errno && errno != EAGAIN ? -errno : -EIO;
+    default: return -EIO;
+    }
+}
+
+/* The first entry from here on that has, or does not have, this family. */
+static const struct addrinfo *next_with(const struct addrinfo *entry, int family, bool has) {
+    while (entry && (entry->ai_family == family) != has) entry = entry->ai_next;
+    return entry;
+}
+
+static int interleave(const struct addrinfo *list, weft_address *addresses) {
+    const struct addrinfo *next[2] = {list, next_with(list, list->ai_family, false)};
+    int count = 0;
+    for (int turn = 0; count < MOST_ADDRESSES && (next[0] || next[1]); turn = !turn) {
+        const struct addrinfo *entry = next[turn];
+        if (!entry) continue;
+        addresses[count] = (weft_address){.size = entry->ai_addrlen};
+        memcpy(&addresses[count++].storage, entry->ai_addr, entry->ai_addrlen);
+        next[turn] = next_with(entry->ai_next, list->ai_family, turn == 0);
+    }
+    return count;
+}
+
+/* No AI_ADDRCONFIG: it does not count loopback, and a family that is missing fails at once anyway. */
+static int look_up(const struct endpoint *endpoint, weft_address *addresses) {
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV}, *list;
+    char port[sizeof "65535"];
+    snprintf(port, sizeof port, "%u", endpoint->port);
+    int code = getaddrinfo(endpoint->host, port, &hints, &list);
+    if (code) return error_of(code);
+    int count = interleave(list, addresses);
+    freeaddrinfo(list);
+    return count;
+}
+
+int resolve_blocking(const struct endpoint *endpoint, weft_address addresses[MOST_ADDRESSES]) {
+    if (endpoint->form == ENDPOINT_NAME) return look_up(endpoint, addresses);
+    if (endpoint->form == ENDPOINT_ADDRESS) {
+        addresses[0] = endpoint->address;
+        return 1;
+    }
+    address_of_ip("127.0.0.1", endpoint->port, &addresses[0]);
+    address_of_ip("::1", endpoint->port, &addresses[1]);
+    return 2;
+}
+
+struct lookup {
+    atomic_int holders;     /* the caller and the helper */
+    _Atomic(void *) waiter; /* NULL; the caller's, for whoever takes it out to complete; or this, when done */
+    int64_t result;
+    struct endpoint endpoint;
+    weft_address addresses[MOST_ADDRESSES];
+};
+
+static void let_go(struct lookup *lookup) {
+    if (lookup && atomic_fetch_sub(&lookup->holders, 1) == 1) memory_free(lookup);
+}
+
+/* One that was abandoned in the queue must not keep others waiting. */
+static int64_t run_lookup(void *arg) {
+    struct lookup *lookup = arg;
+    return atomic_load(&lookup->holders) == 1 ? -ECANCELED : look_up(&lookup->endpoint, lookup->addresses);
+}
+
+static void finish_lookup(struct lookup *lookup, int64_t result) {
+    lookup->result = result;
+    weft_complete(atomic_exchange(&lookup->waiter, lookup), result);
+    let_go(lookup);
+}
+
+static void await_lookup(weft_waiter *waiter, void *arg) {
+    struct lookup *lookup = arg;
+    if (!atomic_compare_exchange_strong(&lookup->waiter, &(void *){NULL}, waiter))
+        weft_complete(waiter, lookup->result);
+}
+
+static void abandon_lookup(weft_waiter *waiter, void *arg) {
+    struct lookup *lookup = arg;
+    if (atomic_compare_exchange_strong(&lookup->waiter, &(void *){waiter}, NULL))
+        weft_complete(waiter, -ECANCELED);
+}
+
+struct name_lookup {
+    struct lookup *lookup;
+};
+
+/* Shielded, so that a cleanup can still connect while the runtime cancels what is left. */
+WEFT_ASYNC(name_lookup) {
+    int64_t result;
+    WEFT_AWAIT(result, weft_shield(blocking_op(BLOCKING_NAMES, run_lookup, self->lookup)));
+    WEFT_RETURN(result);
+}
+WEFT_FINALLY {
+    finish_lookup(self->lookup, WEFT_RESULT);
+}
+WEFT_END
+
+static void lookup_main(void *lookup) {
+    finish_lookup(lookup, run_lookup(lookup));
+}
+
+static int start_helper(struct lookup *lookup) {
+    if (context.task->pool)
+        return weft_detach(weft_spawn(WEFT_CO(name_lookup, .lookup = lookup))) < 0 ? -errno : 0;
+    pthread_t thread;
+    int error = thread_start(&thread, &(struct thread_options){"lookup", -1, NULL}, lookup_main, lookup);
+    if (!error) pthread_detach(thread);
+    return error;
+}
+
+static int start_lookup(struct resolve *call) {
+    struct lookup *lookup = memory_alloc(sizeof *lookup);
+    if (!lookup) return -ENOMEM;
+    *lookup = (struct lookup){.holders = 2, .endpoint = call->endpoint};
+    int error = start_helper(lookup);
+    if (error) memory_free(lookup);
+    if (!error) call->lookup = lookup;
+    return error;
+}
+
+static int64_t hand_over(const struct resolve *call, const weft_address *addresses, int64_t result) {
+    if (result < 0) return result;
+    size_t count = min((size_t)result, call->capacity);
+    memcpy(call->addresses, addresses, count * sizeof *addresses);
+    return (int64_t)count;
+}
+
+static int64_t resolve_at_once(const struct resolve *call) {
+    weft_address addresses[MOST_ADDRESSES];
+    return hand_over(call, addresses, resolve_blocking(&call->endpoint, addresses));
+}
+
+WEFT_ASYNC_DEFINE(resolve) {
+    if (self->endpoint.form != ENDPOINT_NAME) WEFT_RETURN(resolve_at_once(self));
+    int64_t result = start_lookup(self);
+    if (result < 0) WEFT_RETURN(result);
+    WEFT_AWAIT(result, weft_custom(await_lookup, abandon_lookup, self->lookup));
+    WEFT_RETURN(hand_over(self, self->lookup->addresses, result));
+}
+WEFT_FINALLY {
+    let_go(self->lookup);
+}
+WEFT_END
+
+static weft_step_ resolve_start(struct wait *wait, weft_op *op) {
+    struct endpoint endpoint;
+    int error = endpoint_parse(op->arg_[0].constant, &endpoint);
+    if (error) return step_ready(error);
+    return wait_delegate(wait, WEFT_CO(resolve, .endpoint = endpoint, .addresses = op->arg_[1].pointer,
+                                       .capacity = op->arg_[2].size));
+}
+
+static const op_kind resolve_kind = {
+    .name = "resolve",
+    .flags = OP_EXTERNAL,
+    .pointers = OP_POINTER(1),
+    .start = resolve_start,
+};
+
+weft_op weft_resolve(const char *text, weft_address *addresses, size_t capacity) {
+    if (!addresses || capacity == 0) return invalid_op();
+    return (weft_op){&resolve_kind, .arg_ = {{.constant = text}, {addresses}, {.size = capacity}}};
+}

@@ -1,0 +1,74 @@
+#include "io/net/socket.h"
+
+#include "runtime/base/compiler.h"
+#include "runtime/base/duration.h"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+enum { LONGEST_KEEPALIVE_S = 32767 }; /* that the kernel takes */
+
+int socket_set(int fd, int level, int option, int value) {
+    return setsockopt(fd, level, option, &value, sizeof value) < 0 ? -errno : 0;
+}
+
+int socket_get(int fd, int option) {
+    int value;
+    return getsockopt(fd, SOL_SOCKET, option, &value, &(socklen_t){sizeof value}) < 0 ? -errno : value;
+}
+
+int socket_abandon(int fd, int error) {
+    close(fd);
+    return error;
+}
+
+static int set_keepalive(int fd, int64_t silence_ns) {
+    int seconds = (int)min((silence_ns - 1) / NS_PER_SECOND + 1, LONGEST_KEEPALIVE_S);
+    int error = socket_set(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+    if (!error) error = socket_set(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+    return error ? error : socket_set(fd, IPPROTO_TCP, TCP_KEEPINTVL, seconds);
+}
+
+/* What a TCP listener has, its connections inherit, so an accept sets nothing. */
+static int tune(int fd, int family, int type, const struct tuning *tuning) {
+    bool is_ip = family != AF_UNIX, is_tcp = is_ip && type == SOCK_STREAM;
+    int error = 0;
+    if (tuning->receive_buffer) error = socket_set(fd, SOL_SOCKET, SO_RCVBUF, tuning->receive_buffer);
+    if (!error && tuning->send_buffer) error = socket_set(fd, SOL_SOCKET, SO_SNDBUF, tuning->send_buffer);
+    if (!error && is_ip && tuning->reuse_port) error = socket_set(fd, SOL_SOCKET, SO_REUSEPORT, 1);
+    if (!error && family == AF_INET6) error = socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, tuning->ipv6_only);
+    if (!error && is_tcp && !tuning->nagle) error = socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (!error && is_tcp && tuning->keepalive_ns) error = set_keepalive(fd, tuning->keepalive_ns);
+    return error;
+}
+
+int socket_open(int family, int type, const struct tuning *tuning) {
+    int fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0) return -errno;
+    int error = tune(fd, family, type, tuning);
+    return error ? socket_abandon(fd, error) : fd;
+}
+
+static int ask_address(int fd, bool of_peer, weft_address *address) {
+    if (fd < 0 || !address) return -EINVAL;
+    weft_address answer = {.size = sizeof answer.storage};
+    struct sockaddr *raw = (struct sockaddr *)&answer.storage;
+    if ((of_peer ? getpeername(fd, raw, &answer.size) : getsockname(fd, raw, &answer.size)) < 0)
+        return -errno;
+    address_unmap(&answer);
+    *address = answer;
+    return 0;
+}
+
+int socket_local_address(int fd, weft_address *address) {
+    return ask_address(fd, false, address);
+}
+
+int weft_stream_local_address(const weft_stream *stream, weft_address *address) {
+    return ask_address(weft_stream_fd(stream), false, address);
+}
+
+int weft_stream_peer_address(const weft_stream *stream, weft_address *address) {
+    return ask_address(weft_stream_fd(stream), true, address);
+}

@@ -1,0 +1,208 @@
+#include "io/stream_transfer.h"
+
+#include "io/stream_layer.h"
+#include "runtime/blocking.h"
+#include "runtime/task/context.h"
+#include "runtime/task/task.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int64_t result_of(ssize_t returned) {
+    if (returned >= 0) return returned;
+    return errno == EINTR ? -EAGAIN : -errno;
+}
+
+static bool is_read(const struct use *use) {
+    return use == &stream_of(use)->reading;
+}
+
+static bool *offloaded_flag(const struct use *use) {
+    return is_read(use) ? &stream_of(use)->read_is_offloaded : &stream_of(use)->write_is_offloaded;
+}
+
+int transfer_check_halts(const struct use *use, int if_shut) {
+    uint8_t halts = atomic_load(&use->halts);
+    if (likely(!halts)) return 1;
+    return halts == HALT_SHUT ? if_shut : -EBADF;
+}
+
+/* A transfer that a shutdown overtook may have met the stand-in for a pipe. */
+static int64_t unless_halted(const struct use *use, int64_t result) {
+    int halted = result < 0 ? transfer_check_halts(use, is_read(use) ? 0 : -EPIPE) : 1;
+    return halted > 0 ? result : halted;
+}
+
+/* Pipes have no MSG_NOSIGNAL. So this thread blocks SIGPIPE meanwhile, and takes the one that it has raised,
+ * which a write that is cut short raises too. One that was pending before is not ours to take. */
+static int64_t write_to_pipe(int fd, const struct iovec *parts, int count, int flags) {
+    sigset_t only_sigpipe, mask, pending;
+    sigemptyset(&only_sigpipe);
+    sigaddset(&only_sigpipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &only_sigpipe, &mask);
+    bool was_blocked = sigismember(&mask, SIGPIPE);
+    bool was_pending = was_blocked && sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE);
+
+    int64_t result = result_of(pwritev2(fd, parts, count, -1, flags));
+    bool may_have_raised = result == -EPIPE || (result >= 0 && (size_t)result < parts[0].iov_len);
+    if (may_have_raised && !was_pending) sigtimedwait(&only_sigpipe, NULL, &(struct timespec){0});
+    if (!was_blocked) pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return result;
+}
+
+/* At the descriptor's own position, with the flags of preadv2(2). */
+static int64_t move_plainly(const struct use *use, const struct iovec *parts, size_t count, int flags) {
+    int fd = use->request.fd, most = (int)min(count, IOV_MAX);
+    if (is_read(use)) return result_of(preadv2(fd, parts, most, -1, flags));
+    return stream_of(use)->is_pipe ? write_to_pipe(fd, parts, most, flags)
+                                   : result_of(pwritev2(fd, parts, most, -1, flags));
+}
+
+static int64_t submit(struct use *use, enum io_action action, uint32_t flags, struct iovec memory) {
+    use->request.action = (uint8_t)action;
+    use->request.flags = flags;
+    use->request.buf = memory.iov_base;
+    use->request.size = memory.iov_len;
+    use_submit(use);
+    return TRANSFER_PENDING;
+}
+
+int64_t transfer_await(struct use *use, uint32_t events) {
+    return wait_may_block(use->request.wait) ? submit(use, IO_POLL, events, (struct iovec){0}) : -EAGAIN;
+}
+
+static int64_t or_await(struct use *use, int64_t result, uint32_t events) {
+    return result == -EAGAIN ? transfer_await(use, events) : unless_halted(use, result);
+}
+
+static int64_t move_on_pool(void *arg) {
+    const struct use *use = arg;
+    return move_plainly(use, &(struct iovec){use->request.buf, use->request.size}, 1, 0);
+}
+
+/* The op's record goes to the blocking pool as it is, and comes back with the use as its object. A plain
+ * thread, and that of a simulation, may block. */
+static int64_t offload(struct use *use, struct iovec memory) {
+    struct wait *wait = use->request.wait;
+    use->request.buf = memory.iov_base;
+    use->request.size = memory.iov_len;
+    if (!wait_task(wait)->pool || context.simulation) return move_on_pool(use);
+    weft_op op = blocking_op(BLOCKING_GENERAL, move_on_pool, use);
+    weft_step_ step = op.kind_->start(wait, &op);
+    *offloaded_flag(use) = step.kind == STEP_PENDING;
+    return step.kind == STEP_PENDING ? TRANSFER_PENDING : step.value;
+}
+
+/* Linux 5.9 and 5.10 may give 0 for RWF_NOWAIT before the end. */
+static bool is_false_end(const struct use *use) {
+    struct stat status;
+    int fd = use->request.fd;
+    return stream_of(use)->medium == MEDIUM_FILE && fstat(fd, &status) == 0 &&
+           lseek(fd, 0, SEEK_CUR) < status.st_size;
+}
+
+/* RWF_NOWAIT spares the trip to the pool where the kernel knows it, as for a file's cached pages. What is not
+ * a file goes there only when it is ready, and with no more than it is sure to take, so that the thread does
+ * not block beyond a cancel's reach. */
+static int64_t move_blocking(struct use *use, struct iovec memory, uint32_t events) {
+    int64_t result = move_plainly(use, &memory, 1, RWF_NOWAIT);
+    if (result > 0 || (result == 0 && !is_false_end(use))) return result;
+    if (use->request.wait->mode == WAIT_PROBE) return result == -EPIPE || result == -EBADF ? result : -EAGAIN;
+    if (stream_of(use)->medium == MEDIUM_FILE) return offload(use, memory);
+    if (!is_read(use)) memory.iov_len = min(memory.iov_len, PIPE_BUF);
+    return descriptor_poll(use->request.fd, events) ? offload(use, memory) : -EAGAIN;
+}
+
+/* A reply may never come while the layer holds back the end of a request whose write was cancelled. */
+static int64_t read_layer(weft_stream *stream, struct iovec memory, uint32_t *events) {
+    int64_t result = stream->layer->read(stream->layer_state, memory.iov_base, memory.iov_len, events);
+    uint32_t to_flush = 0;
+    if (result == -EAGAIN && stream->layer->flush(stream->layer_state, &to_flush) == -EAGAIN)
+        *events |= to_flush;
+    return result;
+}
+
+static int64_t try_read(weft_stream *stream, struct iovec memory, uint32_t *events) {
+    switch (stream->medium) {
+    case MEDIUM_SOCKET:
+        return result_of(recv(stream->descriptor.fd, memory.iov_base, memory.iov_len, MSG_DONTWAIT));
+    case MEDIUM_LAYER: return read_layer(stream, memory, events);
+    case MEDIUM_NONBLOCKING: return move_plainly(&stream->reading, &memory, 1, 0);
+    default: return move_blocking(&stream->reading, memory, POLLIN);
+    }
+}
+
+static int64_t try_write(weft_stream *stream, const struct iovec *parts, size_t count, uint32_t *events) {
+    struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = min(count, IOV_MAX)};
+    switch (stream->medium) {
+    case MEDIUM_SOCKET:
+        return result_of(sendmsg(stream->descriptor.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
+    case MEDIUM_LAYER:
+        return stream->layer->write(stream->layer_state, parts->iov_base, parts->iov_len, events);
+    case MEDIUM_NONBLOCKING: return move_plainly(&stream->writing, parts, count, 0);
+    default: return move_blocking(&stream->writing, *parts, POLLOUT);
+    }
+}
+
+static bool suits_driver(const struct use *use) {
+    return stream_of(use)->medium == MEDIUM_SOCKET && use->request.wait->mode == WAIT_BLOCK;
+}
+
+int64_t transfer_read(weft_stream *stream, void *buf, size_t size, bool lends) {
+    struct use *use = &stream->reading;
+    int halted = transfer_check_halts(use, 0);
+    if (unlikely(halted <= 0)) return halted;
+    if (lends && suits_driver(use)) return submit(use, IO_RECV, 0, (struct iovec){buf, size});
+    uint32_t events = POLLIN;
+    int64_t result = try_read(stream, (struct iovec){buf, size}, &events);
+    return result == TRANSFER_PENDING ? result : or_await(use, result, events);
+}
+
+int64_t transfer_write(weft_stream *stream, const struct iovec *parts, size_t count) {
+    struct use *use = &stream->writing;
+    int halted = transfer_check_halts(use, -EPIPE);
+    if (unlikely(halted <= 0)) return halted;
+    if (count == 1 && suits_driver(use)) return submit(use, IO_SEND, MSG_NOSIGNAL, *parts);
+    uint32_t events = POLLOUT;
+    int64_t result = try_write(stream, parts, count, &events);
+    return result == TRANSFER_PENDING ? result : or_await(use, result, events);
+}
+
+int64_t transfer_layer_step(struct use *use, int (*step)(void *state, uint32_t *events)) {
+    int halted = transfer_check_halts(use, -EPIPE);
+    if (halted <= 0) return halted;
+    uint32_t events = 0;
+    int result = step(stream_of(use)->layer_state, &events);
+    return result == -EAGAIN ? transfer_await(use, events) : result;
+}
+
+bool transfer_has_memory(const struct use *use) {
+    return *offloaded_flag(use) || use->request.action != IO_POLL;
+}
+
+/* After a halt it is begun again, to learn the reason. */
+int64_t transfer_result(struct use *use) {
+    int64_t result = use->request.wait->result;
+    bool moved = transfer_has_memory(use);
+    *offloaded_flag(use) = false;
+    if (result < 0) return atomic_load(&use->halts) ? -EAGAIN : result;
+    return moved ? result : -EAGAIN;
+}
+
+weft_step_ transfer_conclude(struct use *use, int64_t result) {
+    if (result == TRANSFER_PENDING) return step_pending();
+    weft_step_ step = use_end(use, result);
+    return result == -EAGAIN ? step_would_wait() : step;
+}
+
+/* A timeout of 0 tries once, and on the blocking pool the try is what is pending. */
+void transfer_cancel(struct wait *wait) {
+    if (!*offloaded_flag(wait->object)) {
+        use_cancel(wait);
+    } else if (wait->mode != WAIT_TRY) {
+        blocking_op(BLOCKING_GENERAL, move_on_pool, wait->object).kind_->cancel(wait);
+    }
+}
