@@ -8,6 +8,7 @@
 #include "weft/channel.h"
 #include "weft/dgram.h"
 #include "weft/file.h"
+#include "weft/job.h"
 #include "weft/net.h"
 #include "weft/observe.h"
 #include "weft/op.h"

@@ -144,6 +144,7 @@ int weft_runtime_free(weft_runtime *rt) {
     int error = shutdown_for_good(rt);
     if (error) return error;
     end_threads(rt);
+    jobs_free_all(rt);
     for (struct list *link; (link = list_pop(&rt->attachments));) {
         struct attachment *attachment = container_of(link, struct attachment, link);
         attachment->destroy(attachment);

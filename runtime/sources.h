@@ -32,6 +32,9 @@ bool timers_fire_due(struct timers *timers, void (*fire)(struct timer *timer));
 /* A shutdown has begun: stops every job. */
 void jobs_stop_all(weft_runtime *rt);
 
+/* No task or thread is left. */
+void jobs_free_all(weft_runtime *rt);
+
 /* One worker's I/O, or with NULL one plain thread's. Settles *kind if it is WEFT_DRIVER_AUTO. Returns NULL
  * with errno set. */
 struct driver *driver_new(struct worker *worker, weft_driver *kind, unsigned entries);

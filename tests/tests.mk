@@ -6,9 +6,12 @@ UNIT := $(BUILD)/tests/unit
 
 $(UNIT_OBJECTS): WARNINGS += -Wno-conversion
 
+# Functions that tests stand in for, or make fail.
+WRAPPED += clock_gettime timerfd_create timerfd_settime
+
 $(UNIT): $(UNIT_OBJECTS) $(OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcriterion -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(WRAPPED:%=-Wl,--wrap=%) $(LIBS) -lcriterion -o $@
 
 .PHONY: test test-unit test-canary test-headers test-repeat test-install coverage
 
