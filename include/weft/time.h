@@ -7,10 +7,12 @@
 /* A duration or a time that is never reached. */
 #define WEFT_FOREVER INT64_MAX
 
-#define WEFT_SCALE_(n, unit)                               \
-    ((n)*1.0 >= (double)(INT64_MAX / (unit))   ? INT64_MAX \
-     : (n)*1.0 <= (double)(INT64_MIN / (unit)) ? INT64_MIN \
-                                               : (int64_t)((n) * (int64_t)(unit)))
+/* The product is of 0 when it is not used, or gcc would warn of its overflow. */
+#define WEFT_FITS_(n, unit) ((n)*1.0 < (double)(INT64_MAX / (unit)) && (n)*1.0 > (double)(INT64_MIN / (unit)))
+#define WEFT_SCALE_(n, unit)                                                            \
+    (WEFT_FITS_(n, unit) ? (int64_t)((n) * (int64_t)(WEFT_FITS_(n, unit) ? (unit) : 0)) \
+     : (n) > 0           ? INT64_MAX                                                    \
+                         : INT64_MIN)
 
 /* Microseconds as nanoseconds. It saturates, is a constant if n is one, and evaluates n once. */
 #define WEFT_US(n) WEFT_DURATION_(n, 1000)

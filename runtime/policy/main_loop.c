@@ -33,7 +33,7 @@ struct drive {
 static int begin_drive(weft_runtime *rt, weft_pool *pool, struct drive *drive) {
     *drive = (struct drive){&pool->workers[0], !own_worker(pool)};
     if (!drive->is_outermost) return 0;
-    if (context.worker || (context.task && context.task->pool && !context.simulation)) return -EPERM;
+    if (context.worker || (context.task && context.task->pool) || rt->simulation) return -EPERM;
     if (!claim(rt, DRIVEN)) return atomic_load(&rt->main_is_driven) == ENDED ? -ESHUTDOWN : -EBUSY;
     context.worker = drive->worker;
     worker_attach(drive->worker);
@@ -66,16 +66,19 @@ static int begin(weft_runtime *rt, struct drive *drive) {
     return pool ? begin_drive(rt, pool, drive) : -errno;
 }
 
+static bool is_simulated_here(const weft_runtime *rt) {
+    return rt && rt->simulation && rt->simulation == context.simulation;
+}
+
 /* runtime.main_stop */
 enum { STOP_ASKED = 1, STOP_FOR_GOOD = 2 };
 
 int weft_main_run(weft_runtime *rt) {
     rt = runtime_or_current(rt);
-    if (rt && rt->simulation) {
-        uint64_t deadlocks = simulation_deadlocks();
-        while (!atomic_load(&rt->main_stop) && simulation_deadlocks() == deadlocks)
-            simulation_run(NULL, &rt->main_stop, WEFT_FOREVER);
-        return atomic_exchange(&rt->main_stop, 0) ? 0 : -EDEADLK;
+    if (is_simulated_here(rt)) {
+        bool stopped = simulation_run(NULL, &rt->main_stop, WEFT_FOREVER);
+        atomic_store(&rt->main_stop, 0);
+        return stopped ? 0 : -EDEADLK;
     }
     struct drive drive;
     int error = begin(rt, &drive);
@@ -109,12 +112,25 @@ static size_t count_runnable(struct worker *worker) {
     return count;
 }
 
+/* A simulation has one thread for all pools, so the others run meanwhile. */
+static int simulate_step(weft_runtime *rt, int64_t deadline_ns) {
+    weft_pool *pool = weft_main_pool(rt);
+    if (!pool) return -errno;
+    uint64_t polled = atomic_load(&pool->polled);
+    do {
+        if (!simulation_step(NULL, &pool->stop, deadline_ns)) return -EDEADLK;
+        if (atomic_load(&pool->polled) != polled) return 1;
+    } while (weft_now() < deadline_ns || pool_has_work(pool));
+    return 0;
+}
+
 static int run_some(weft_runtime *rt, int64_t duration, size_t most) {
     rt = runtime_or_current(rt);
+    int64_t deadline_ns = time_after(weft_now(), duration);
+    if (is_simulated_here(rt)) return simulate_step(rt, deadline_ns);
     struct drive drive;
     int result = begin(rt, &drive);
     if (result) return result;
-    int64_t deadline_ns = rt->simulation ? 0 : time_after(weft_now(), duration);
     size_t count;
     while (!(count = count_runnable(drive.worker)) && weft_now() < deadline_ns && !result) {
         worker_idle(drive.worker, &drive.worker->pool->stop, deadline_ns);

@@ -31,7 +31,9 @@ void worker_stop_searching(struct worker *worker) {
 
 static void worker_fall_asleep(struct worker *worker) {
     weft_pool *pool = worker->pool;
+    shuffle_point();
     idle_enter(&pool->idle, worker->index, worker->searching);
+    shuffle_point();
     worker->searching = false;
     atomic_store(&worker->tick_start_ns, 0);
     if (pool_has_work(pool)) pool_notify(pool);

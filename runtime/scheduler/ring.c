@@ -20,6 +20,7 @@ bool ring_remove(struct ring *ring, const weft_task *task) {
         !atomic_compare_exchange_weak(&ring->word, &word, word - ((uint64_t)(newer + 1) << RING_TAIL_SHIFT)));
 
     if (newer == 0) return true;
+    shuffle_point();
     for (unsigned i = at.tail - (unsigned)newer; i != at.tail; i++)
         ring->slots[(i - 1) % RING_SLOTS] = ring->slots[i % RING_SLOTS];
     atomic_fetch_add(&ring->word, (uint64_t)newer << RING_TAIL_SHIFT);
@@ -37,7 +38,9 @@ unsigned ring_steal(struct ring *ring, weft_task **tasks, unsigned limit) {
         at.head = (uint16_t)(at.head + count);
     } while (!atomic_compare_exchange_weak(&ring->word, &word, ring_pack(at)));
 
+    shuffle_point();
     for (unsigned i = 0; i < count; i++) tasks[i] = ring->slots[(at.steal + i) % RING_SLOTS];
+    shuffle_point();
 
     word = ring_pack(at);
     do { /* release: the owner may have moved either end meanwhile */

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "runtime/base/compiler.h"
+#include "runtime/base/shuffle.h"
 
 #include <stdatomic.h>
 #include <weft.h>
@@ -64,6 +65,7 @@ static inline bool ring_push(struct ring *ring, weft_task *task) {
     struct positions at = ring_unpack(atomic_load(&ring->word));
     if (unlikely((uint16_t)(at.tail - at.steal) == RING_SLOTS)) return false;
     ring->slots[at.tail % RING_SLOTS] = task;
+    shuffle_point();
     atomic_fetch_add(&ring->word, (uint64_t)1 << RING_TAIL_SHIFT);
     return true;
 }
@@ -74,6 +76,7 @@ static inline weft_task *ring_pop_oldest(struct ring *ring) {
     for (;;) {
         struct positions at = ring_unpack(word), next = at;
         if (at.head == at.tail) return NULL;
+        shuffle_point();
         next.head++;
         if (at.steal == at.head) next.steal++;
         if (atomic_compare_exchange_weak(&ring->word, &word, ring_pack(next)))
@@ -87,6 +90,7 @@ static inline weft_task *ring_pop_newest(struct ring *ring) {
     for (;;) {
         struct positions at = ring_unpack(word);
         if (at.head == at.tail) return NULL;
+        shuffle_point();
         if (atomic_compare_exchange_weak(&ring->word, &word, word - ((uint64_t)1 << RING_TAIL_SHIFT)))
             return ring->slots[(at.tail - 1U) % RING_SLOTS];
     }

@@ -98,7 +98,7 @@ static void await_outside_news(weft_runtime *rt, const _Atomic uint32_t *stop) {
 /* As a timeout that has passed, which reaches even an op in a cleanup or a shield. */
 static void abort_wait(weft_task *task, void *arg) {
     (void)arg;
-    task->wait.flags |= WAIT_LIMITED;
+    task->wait.flags = (uint8_t)((task->wait.flags & ~WAIT_ALARM) | WAIT_LIMITED);
     task->limit_ns = 0;
     interrupt_task(task, TASK_CANCELLED | TASK_EXPIRED);
 }
@@ -114,19 +114,24 @@ static void break_deadlock(struct simulation *simulation, weft_task *waiter) {
     interrupt_settle();
 }
 
-void simulation_run(weft_task *waiter, const _Atomic uint32_t *stop, int64_t deadline_ns) {
+bool simulation_step(weft_task *waiter, const _Atomic uint32_t *stop, int64_t deadline_ns) {
     struct simulation *simulation = context.simulation;
     weft_runtime *rt = simulation->runtime;
-    while (!atomic_load(stop) && simulation->now_ns < deadline_ns) {
-        int64_t next_ns = deadline_ns;
-        if (run_one(rt, &next_ns) || atomic_load(stop)) continue;
-        if (next_ns != WEFT_FOREVER) {
-            simulation->now_ns = max(simulation->now_ns, next_ns);
-        } else if (expects_outside_news(rt, waiter)) {
-            await_outside_news(rt, stop);
-        } else {
-            break_deadlock(simulation, waiter);
-            return;
-        }
+    int64_t next_ns = deadline_ns;
+    if (run_one(rt, &next_ns) || atomic_load(stop)) return true;
+    if (next_ns != WEFT_FOREVER) {
+        simulation->now_ns = max(simulation->now_ns, next_ns);
+    } else if (expects_outside_news(rt, waiter)) {
+        await_outside_news(rt, stop);
+    } else {
+        break_deadlock(simulation, waiter);
+        return false;
     }
+    return true;
+}
+
+bool simulation_run(weft_task *waiter, const _Atomic uint32_t *stop, int64_t deadline_ns) {
+    while (!atomic_load(stop) && context.simulation->now_ns < deadline_ns)
+        if (!simulation_step(waiter, stop, deadline_ns)) return false;
+    return true;
 }

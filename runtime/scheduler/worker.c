@@ -224,12 +224,13 @@ static bool take_this(struct worker *worker, weft_task *task) {
     return true;
 }
 
-/* Recursion through weft_wait may never come to find_task, so a tick that is over ends here. */
+/* Recursion through weft_wait may never come to find_task. So a tick that is over ends here, and the task
+ * whose turn it then is runs on top of the waiter like any other. */
 void worker_run_joined(struct worker *worker, weft_task *joined, const _Atomic uint32_t *stop) {
     bool within_reach = joined && joined->pool == worker->pool && take_this(worker, joined);
-    if (within_reach && unlikely(--worker->polls_left < 0)) {
-        weft_task *older = take_after_full_tick(worker);
-        if (older) schedule_all(&older, 1);
-    }
     run_loop(worker, within_reach ? joined : NULL, stop, WEFT_FOREVER);
+    if (likely(--worker->polls_left >= 0)) return;
+    weft_task *older = take_after_full_tick(worker);
+    if (!older && !context.helping) older = take_local(worker);
+    if (older) run_loop(worker, older, stop, WEFT_FOREVER);
 }

@@ -8,6 +8,7 @@
  * Two parties hold the memory: the runtime until TASK_DONE, and the handle until it is joined or detached. */
 #pragma once
 
+#include "runtime/base/shuffle.h"
 #include "runtime/task/task.h"
 
 enum {
@@ -29,6 +30,7 @@ static inline uint16_t state_read(const weft_task *task) {
 /* Returns true if the caller has become the owner, and must make the task runnable. */
 static inline bool state_complete(weft_task *task) {
     uint16_t seen = state_read(task), next;
+    shuffle_point();
     do next = seen | (seen & TASK_OWNED ? TASK_COMPLETED : TASK_OWNED);
     while (!atomic_compare_exchange_weak(&task->state, &seen, next));
     return !(seen & TASK_OWNED);
@@ -41,6 +43,7 @@ static inline bool state_interrupt(weft_task *task, uint16_t reasons) {
 
 /* Owner only. Gives the task up, unless its state is no longer the one seen. */
 static inline bool state_suspend(weft_task *task, uint16_t seen) {
+    shuffle_point();
     return atomic_compare_exchange_strong(&task->state, &seen, seen & (uint16_t)~TASK_OWNED);
 }
 
@@ -57,6 +60,7 @@ static inline uint16_t state_finish(weft_task *task) {
 /* Handle only. Sets TASK_JOINED, TASK_WATCHED or TASK_DETACHED, which is clear. Returns false if the task was
  * done already, and will therefore never see it. */
 static inline bool state_declare(weft_task *task, uint16_t interest) {
+    shuffle_point();
     return !(atomic_fetch_add(&task->state, interest) & TASK_DONE);
 }
 
