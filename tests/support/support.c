@@ -74,3 +74,15 @@ int64_t counts_up(void *counter) {
     atomic_fetch_add((atomic_int *)counter, 1);
     return 0;
 }
+
+weft_runtime *simulation_of(uint64_t seed) {
+    weft_runtime *rt = weft_runtime_new(&(weft_options){.simulate = true, .seed = seed});
+    cr_assert_not_null(rt, "%s", weft_strerror(-errno));
+    return rt;
+}
+
+int64_t spins_until_cancelled(void *unused) {
+    (void)unused;
+    while (!weft_cancelled()) continue;
+    return -ECANCELED;
+}

@@ -48,3 +48,12 @@ int64_t returns_number(void *number);
 int64_t counts_up(void *counter);
 #define RETURNS(number) \
     WEFT_FN(returns_number, (void *)(intptr_t)(number)) // NOLINT(performance-no-int-to-ptr)
+
+/* A runtime on a virtual clock, for exact times and orders. */
+weft_runtime *simulation_of(uint64_t seed);
+
+/* A task that waits until it is cancelled. */
+#define SLEEPS_FOR_EVER AWAITS(weft_sleep(WEFT_FOREVER))
+
+/* Plain: computes until weft_cancelled says so, and returns -ECANCELED. */
+int64_t spins_until_cancelled(void *unused);

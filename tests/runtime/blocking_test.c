@@ -1,0 +1,49 @@
+#include "runtime/runtime.h"
+#include "tests/support/trail.h"
+
+SUITE(blocking);
+
+static atomic_int inside;
+static atomic_bool may_leave;
+
+static int64_t stays_inside(void *unused) {
+    (void)unused;
+    inside++;
+    UNTIL(may_leave);
+    return 1;
+}
+
+static unsigned count_threads(weft_runtime *rt) {
+    struct blocking_pool *pool = &rt->blocking[BLOCKING_GENERAL];
+    lock_acquire(&pool->lock);
+    unsigned threads = pool->threads;
+    lock_release(&pool->lock);
+    return threads;
+}
+
+Test(blocking, threads_are_made_up_to_the_cap_and_retire_and_what_has_not_started_can_be_cancelled) {
+    weft_runtime *rt = weft_runtime_new(
+        &(weft_options){.workers = 1, .blocking_threads = 3, .blocking_idle_time = WEFT_MS(5)});
+    weft_task *tasks[6];
+    cr_assert_eq(count_threads(rt), 0);
+    for (int i = 0; i < 6; i++) tasks[i] = weft_spawn_on(rt, AWAITS(weft_blocking(stays_inside, NULL)));
+    until_waiting(rt, 6);
+    UNTIL(inside == 3);
+    cr_assert_eq(count_threads(rt), 3);
+    weft_cancel(tasks[0]);
+    weft_cancel(tasks[5]);
+    cr_assert_eq(weft_wait(weft_join(tasks[5])), -ECANCELED);
+    may_leave = true;
+    for (int i = 0; i < 5; i++) cr_assert_eq(weft_wait(weft_join(tasks[i])), 1);
+    cr_assert_eq(inside, 5);
+    UNTIL(count_threads(rt) == 0);
+    cr_assert_eq(weft_block_on(rt, AWAITS(weft_blocking(stays_inside, NULL))), 1);
+    weft_runtime_free(rt);
+}
+
+Test(blocking, a_function_learns_of_a_timeout_also_on_a_plain_thread) {
+    weft_op op = weft_timeout(WEFT_MS(20), weft_blocking(spins_until_cancelled, NULL));
+    cr_assert_eq(run_on(1, AWAITS(op)), -ETIMEDOUT);
+    cr_assert_eq(weft_wait(op), -ETIMEDOUT);
+    cr_assert_eq(weft_wait(weft_blocking(NULL, NULL)), -EINVAL);
+}

@@ -1,0 +1,114 @@
+#include "runtime/scheduler/ring.h"
+#include "tests/support/support.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+SUITE(ring);
+
+/* The ring never looks into a task, so the bytes of an array stand for them. */
+enum { TASKS = 200000 };
+static atomic_char taken[TASKS];
+
+static weft_task *task_at(size_t number) {
+    return (weft_task *)(void *)&taken[number];
+}
+
+static struct ring ring;
+
+Test(ring, thief_takes_half_rounded_up) {
+    weft_task *loot[RING_SLOTS];
+    for (size_t i = 0; i < 3; i++) cr_assert(ring_push(&ring, task_at(i)));
+    cr_assert_eq(ring_steal(&ring, loot, RING_SLOTS), 2);
+    cr_assert(loot[0] == task_at(0) && loot[1] == task_at(1));
+    cr_assert_eq(ring_pop_oldest(&ring), task_at(2));
+}
+
+Test(ring, slots_that_a_thief_has_claimed_are_not_free) {
+    for (size_t i = 0; i < RING_SLOTS; i++) cr_assert(ring_push(&ring, task_at(i)));
+    ring.word = ring_pack((struct positions){.steal = 0, .head = 2, .tail = RING_SLOTS});
+    cr_assert_not(ring_push(&ring, task_at(0)));
+    cr_assert_eq(ring_steal(&ring, (weft_task *[1]){0}, 1), 0);
+    cr_assert_eq(ring_pop_oldest(&ring), task_at(2));
+    cr_assert_eq(ring_room(&ring), 0);
+}
+
+static weft_task *model[RING_SLOTS];
+static unsigned model_length;
+
+static weft_task *model_remove(unsigned place) {
+    if (place >= model_length) return NULL;
+    weft_task *task = model[place];
+    for (model_length--; place < model_length; place++) model[place] = model[place + 1];
+    return task;
+}
+
+static bool step_agrees(uint64_t *seed, weft_task *fresh, uint32_t pushes) {
+    weft_task *loot[RING_SLOTS];
+    switch (random_under(seed, 4 + pushes)) {
+    case 0: return ring_pop_oldest(&ring) == model_remove(0);
+    case 1: return ring_pop_newest(&ring) == model_remove(model_length - 1);
+    case 2: {
+        weft_task *wanted = model_remove(random_under(seed, model_length + 1));
+        return ring_remove(&ring, wanted) == (wanted != NULL);
+    }
+    case 3: {
+        unsigned limit = random_under(seed, 8), expected = min((model_length + 1) / 2, limit);
+        bool agrees = ring_steal(&ring, loot, limit) == expected;
+        for (unsigned i = 0; i < expected; i++) agrees &= loot[i] == model_remove(0);
+        return agrees;
+    }
+    default:
+        if (model_length == RING_SLOTS) return !ring_push(&ring, fresh);
+        model[model_length++] = fresh;
+        return ring_push(&ring, fresh);
+    }
+}
+
+Test(ring, agrees_with_a_list_through_wraps_of_its_positions) {
+    uint64_t seed = 1;
+    ring.word = ring_pack((struct positions){65000, 65000, 65000});
+    for (size_t i = 0; i < TASKS; i++) {
+        uint32_t pushes = i / 2000 % 2 ? 12 : 3;
+        if (!step_agrees(&seed, task_at(i), pushes) || ring_length(&ring) != model_length)
+            cr_assert_fail("step %zu", i);
+    }
+    cr_assert_eq(ring_room(&ring), RING_SLOTS - model_length);
+}
+
+static atomic_bool owner_is_done;
+
+static void take(weft_task *task) {
+    if (task) ++*(atomic_char *)(void *)task;
+}
+
+static void *thief(void *count) {
+    weft_task *loot[RING_SLOTS];
+    while (!owner_is_done) {
+        unsigned stolen = ring_steal(&ring, loot, RING_SLOTS / 2);
+        for (unsigned i = 0; i < stolen; i++) take(loot[i]);
+        *(size_t *)count += stolen;
+        if (!stolen) sched_yield();
+    }
+    return NULL;
+}
+
+Test(ring, each_task_is_taken_once_by_the_owner_or_one_of_two_thieves) {
+    pthread_t thieves[2];
+    size_t stolen[2] = {0};
+    uint64_t seed = 2;
+    for (int i = 0; i < 2; i++) cr_assert_eq(pthread_create(&thieves[i], NULL, thief, &stolen[i]), 0);
+    for (size_t i = 0; i < TASKS; i++) {
+        if (!ring_push(&ring, task_at(i))) take(task_at(i));
+        uint32_t choice = random_under(&seed, 6);
+        if (choice == 0) take(ring_pop_oldest(&ring));
+        if (choice == 1) take(ring_pop_newest(&ring));
+        if (choice == 2 && i > 0 && ring_remove(&ring, task_at(i - 1))) take(task_at(i - 1));
+    }
+    UNTIL(ring_length(&ring) == 0);
+    owner_is_done = true;
+    for (int i = 0; i < 2; i++) pthread_join(thieves[i], NULL);
+    cr_assert_gt(stolen[0] + stolen[1], 0);
+    for (size_t i = 0; i < TASKS; i++)
+        if (taken[i] != 1) cr_assert_fail("task %zu was taken %d times", i, taken[i]);
+}

@@ -1,0 +1,210 @@
+/* Wakeups, fairness and counters. */
+#include "tests/support/trail.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+SUITE(worker);
+
+/* An op of the test's own: a slot that holds one waiter. */
+typedef _Atomic(weft_waiter *) slot;
+
+static void arm_slot(weft_waiter *waiter, void *place) {
+    *(slot *)place = waiter;
+}
+
+static bool complete_slot(slot *place, int64_t result) {
+    weft_waiter *waiter = atomic_exchange(place, NULL);
+    weft_complete(waiter, result);
+    return waiter;
+}
+
+static void cancel_slot(weft_waiter *waiter, void *place) {
+    (void)waiter;
+    complete_slot(place, -ECANCELED);
+}
+
+static slot question;
+static _Atomic int64_t answer;
+
+struct answers {
+    char unused;
+};
+WEFT_ASYNC(answers) {
+    for (;;) {
+        int64_t number;
+        WEFT_AWAIT(number, weft_custom(arm_slot, cancel_slot, &question));
+        if (number < 0) WEFT_RETURN(number);
+        answer = number;
+    }
+}
+WEFT_END
+
+static void spin_or_yield(int *spins) {
+    if (++*spins % 200 == 0) sched_yield();
+}
+
+/* The gaps reach from none to longer than a worker spins, so that wakes meet every stage of parking. */
+static void ask_and_wait(unsigned workers, int64_t rounds) {
+    weft_runtime *rt = runtime_of(workers);
+    weft_task *task = weft_spawn_on(rt, WEFT_CO(answers));
+    uint64_t seed = workers;
+    int spins = 0;
+    for (int64_t i = 1; i <= rounds; i++) {
+        if (random_under(&seed, 16) == 0) compute_for(random_under(&seed, 60000));
+        while (!complete_slot(&question, i)) spin_or_yield(&spins);
+        while (answer != i) spin_or_yield(&spins);
+    }
+    weft_cancel(task);
+    cr_assert_eq(join_idly(task), -ECANCELED);
+    weft_runtime_free(rt);
+}
+
+Test(worker, no_wake_from_a_plain_thread_is_lost_in_200000, .timeout = 600) {
+    ask_and_wait(2, 200000);
+}
+
+Test(worker, no_wake_is_lost_on_one_worker_or_on_many, .timeout = 300) {
+    ask_and_wait(1, 10000);
+    ask_and_wait(70, 10000);
+}
+
+static slot courts[2];
+
+static void arm_and_wake_other(weft_waiter *waiter, void *place) {
+    arm_slot(waiter, place);
+    complete_slot(&courts[place == &courts[0]], 0);
+}
+
+struct rallies {
+    slot *own;
+};
+WEFT_ASYNC(rallies) {
+    for (;;) WEFT_TRY(weft_custom(arm_and_wake_other, cancel_slot, self->own));
+}
+WEFT_END
+
+struct yields {
+    int times;
+    char letter;
+};
+WEFT_ASYNC(yields) {
+    while (self->times-- > 0) {
+        if (self->letter) mark(self->letter);
+        WEFT_TRY(weft_yield());
+    }
+}
+WEFT_END
+
+static void check_others_progress(weft_runtime *rt) {
+    cr_assert_eq(weft_block_on(rt, RETURNS(1)), 1);
+    cr_assert_eq(weft_block_on(rt, WEFT_CO(yields, 100)), 0);
+    cr_assert_eq(weft_block_on(rt, AWAITS(weft_sleep(WEFT_MS(2)))), 0);
+    cr_assert_eq(weft_runtime_free(rt), 0);
+}
+
+Test(worker, two_tasks_that_wake_each_other_for_ever_starve_nobody) {
+    weft_runtime *rt = runtime_of(1);
+    for (int i = 0; i < 2; i++) weft_detach(weft_spawn_on(rt, WEFT_CO(rallies, &courts[i])));
+    check_others_progress(rt);
+}
+
+struct hogs {
+    bool joins;
+};
+WEFT_ASYNC(hogs) {
+    while (!weft_cancelled()) WEFT_DO(self->joins ? weft_join(weft_spawn(RETURNS(0))) : weft_sleep(0));
+}
+WEFT_END
+
+static int64_t hogs_by_waiting(void *unused) {
+    (void)unused;
+    while (!weft_cancelled()) weft_wait(weft_join(weft_spawn(RETURNS(0))));
+    return 0;
+}
+
+static int64_t respawns(void *unused) {
+    if (!weft_cancelled()) weft_detach(weft_spawn(WEFT_FN(respawns, unused)));
+    return 0;
+}
+
+Test(worker, endless_ready_results_joins_or_spawns_starve_nobody) {
+    weft_co hogs[] = {WEFT_CO(hogs, false), WEFT_CO(hogs, true), WEFT_FN(hogs_by_waiting, NULL),
+                      WEFT_FN(respawns, NULL)};
+    for (size_t i = 0; i < sizeof hogs / sizeof *hogs; i++) {
+        weft_runtime *rt = runtime_of(1);
+        weft_detach(weft_spawn_on(rt, hogs[i]));
+        check_others_progress(rt);
+    }
+}
+
+Test(worker, yielding_goes_round) {
+    weft_runtime *rt = runtime_of(1);
+    struct gate gate;
+    weft_task *tasks[3];
+    gate_close(&gate, rt, NULL);
+    for (int i = 0; i < 3; i++) tasks[i] = weft_spawn_on(rt, WEFT_CO(yields, 3, (char)('a' + i)));
+    gate_open(&gate);
+    for (int i = 0; i < 3; i++) weft_wait(weft_join(tasks[i]));
+    cr_assert_str_eq(trail(), "abcabcabc");
+    weft_runtime_free(rt);
+}
+
+static int64_t spawns_many(void *counter) {
+    for (int i = 0; i < 5000; i++) weft_detach(weft_spawn(WEFT_FN(counts_up, counter)));
+    return 0;
+}
+
+Test(worker, a_full_ring_overflows_and_the_counters_add_up) {
+    static atomic_int count;
+    weft_runtime *rt = runtime_of(1);
+    weft_block_on(rt, WEFT_FN(spawns_many, &count));
+    cr_assert_eq(weft_runtime_shutdown(rt, WEFT_SHUTDOWN_NORMAL, WEFT_FOREVER), 0);
+    cr_assert_eq(count, 5000);
+    weft_stats stats;
+    weft_worker_stats worker;
+    cr_assert_eq(weft_runtime_stats(rt, &stats), 0);
+    cr_assert_eq(weft_runtime_worker_stats(rt, 0, &worker), 0);
+    cr_assert(stats.workers == 1 && stats.spawned == 5001 && stats.finished == 5001 && stats.polled == 5001);
+    cr_assert(worker.polled == 5001 && worker.stolen == 0 && worker.queued == 0 && worker.global_batches > 1);
+    cr_assert_eq(weft_runtime_worker_stats(rt, 1, &worker), -EINVAL);
+    cr_assert_eq(weft_runtime_stats(NULL, &stats), -EINVAL);
+    weft_runtime_free(rt);
+}
+
+static atomic_int arrived;
+
+static int64_t meets_the_others(void *count) {
+    arrived++;
+    UNTIL(arrived == *(int *)count);
+    return 0;
+}
+
+Test(worker, a_burst_of_work_wakes_every_one_of_a_hundred) {
+    int count = 100;
+    weft_runtime *rt = runtime_of(100);
+    for (int i = 0; i < count; i++) weft_detach(weft_spawn_on(rt, WEFT_FN(meets_the_others, &count)));
+    cr_assert_eq(weft_runtime_shutdown(rt, WEFT_SHUTDOWN_NORMAL, WEFT_FOREVER), 0);
+    cr_assert_eq(arrived, count);
+    weft_runtime_free(rt);
+}
+
+static void completes_at_once(weft_waiter *waiter, void *unused) {
+    (void)unused;
+    weft_complete(waiter, 9);
+}
+
+Test(worker, a_custom_op_may_complete_at_once_time_out_or_refuse_to_be_cancelled) {
+    cr_assert_eq(run_on(1, AWAITS(weft_custom(completes_at_once, NULL, NULL))), 9);
+    cr_assert_eq(weft_wait(weft_timeout(WEFT_MS(1), weft_custom(arm_slot, cancel_slot, &question))),
+                 -ETIMEDOUT);
+    cr_assert_eq(weft_wait(weft_custom(NULL, NULL, NULL)), -EINVAL);
+
+    weft_runtime *rt = runtime_of(1);
+    weft_task *task = weft_spawn_on(rt, AWAITS(weft_custom(arm_slot, NULL, &question)));
+    UNTIL(question);
+    weft_cancel(task);
+    cr_assert(complete_slot(&question, 4));
+    cr_assert_eq(weft_wait(weft_join(task)), 4);
+    weft_runtime_free(rt);
+}
