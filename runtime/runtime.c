@@ -56,7 +56,7 @@ static weft_runtime *take_struct(void) {
     weft_runtime **place = &all_runtimes;
     while (*place && (*place)->in_use) place = &(*place)->next;
     if (!*place && handles_forks) {
-        *place = memory_lines(sizeof(weft_runtime));
+        *place = memory_zeroed_lines(sizeof(weft_runtime));
         if (*place) atomic_init(&(*place)->gate, GATE_DRAINING | GATE_CLOSED);
     }
     weft_runtime *rt = *place;

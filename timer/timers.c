@@ -11,7 +11,7 @@ struct timers {
 };
 
 struct timers *timers_new(void) {
-    struct timers *timers = memory_lines(sizeof *timers);
+    struct timers *timers = memory_zeroed_lines(sizeof *timers);
     if (timers) atomic_init(&timers->next_ns, WEFT_FOREVER);
     return timers;
 }

@@ -16,10 +16,16 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __cplusplus
-#define WEFT_API extern "C" __attribute__((visibility("default")))
+/* noplt saves a jump in each call into the shared library. */
+#ifdef __clang__
+#define WEFT_EXPORTED_ __attribute__((visibility("default")))
 #else
-#define WEFT_API extern __attribute__((visibility("default")))
+#define WEFT_EXPORTED_ __attribute__((visibility("default"), noplt))
+#endif
+#ifdef __cplusplus
+#define WEFT_API extern "C" WEFT_EXPORTED_
+#else
+#define WEFT_API extern WEFT_EXPORTED_
 #endif
 
 /* Marks a function that returns a weft_op, so that the compiler objects when the op is not awaited. */

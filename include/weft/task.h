@@ -31,9 +31,16 @@ typedef struct {
     bool run_inline;  /* start it on this thread now, if its pool allows that and its tokens are free */
 } weft_spawn_options;
 
+/* These two take a weft_co apart so that it travels in registers. */
+WEFT_API weft_task *weft_spawn_(const struct weft_function_ *async, int64_t (*plain)(void *arg), void *arg);
+WEFT_API WEFT_OP weft_op weft_call_(const struct weft_function_ *async, int64_t (*plain)(void *arg),
+                                    void *arg);
+
 /* Starts co as a task in the calling task's pool, at its priority. Returns the handle, or NULL with errno
  * set (ENOMEM; EINVAL outside a task). Then nothing ran, and the caller still owns what it passed. */
-WEFT_API weft_task *weft_spawn(weft_co co);
+static inline weft_task *weft_spawn(weft_co co) {
+    return weft_spawn_(co.async_, co.plain_, co.arg_);
+}
 
 /* As weft_spawn, from any thread. errno is ESHUTDOWN once the runtime refuses spawns from outside. */
 WEFT_API weft_task *weft_spawn_on(weft_runtime *rt, weft_co co);
@@ -63,7 +70,9 @@ WEFT_API bool weft_cancelled(void);
 
 /* Runs co within this task, and gives its result, or WEFT_NOT_STARTED. It may recurse. A cancel or timeout
  * reaches the awaits inside it. */
-WEFT_API WEFT_OP weft_op weft_call(weft_co co);
+static inline WEFT_OP weft_op weft_call(weft_co co) {
+    return weft_call_(co.async_, co.plain_, co.arg_);
+}
 
 /* Lets the other runnable tasks of this priority go first. Gives 0. */
 WEFT_API WEFT_OP weft_op weft_yield(void);

@@ -37,14 +37,20 @@ static inline void *memory_zeroed(size_t size) {
     return block ? memset(block, 0, size) : NULL;
 }
 
-/* Zeroed, and aligned to a cache line. The size must be a multiple of one. */
-static inline void *memory_lines(size_t size) {
+/* Whole cache lines, which no other block shares. */
+static inline void *memory_alloc_lines(size_t size) {
+    size = (size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
 #ifdef SYSTEM_ALLOCATOR
     void *block = aligned_alloc(CACHE_LINE, size);
 #else
     void *block = mi_malloc_aligned(size, CACHE_LINE);
 #endif
     if (!block) errno = ENOMEM;
+    return block;
+}
+
+static inline void *memory_zeroed_lines(size_t size) {
+    void *block = memory_alloc_lines(size);
     return block ? memset(block, 0, size) : NULL;
 }
 

@@ -36,6 +36,7 @@ static int begin_drive(weft_runtime *rt, weft_pool *pool, struct drive *drive) {
     if (context.worker || (context.task && context.task->pool) || rt->simulation) return -EPERM;
     if (!claim(rt, DRIVEN)) return atomic_load(&rt->main_is_driven) == ENDED ? -ESHUTDOWN : -EBUSY;
     context.worker = drive->worker;
+    context.spares = &drive->worker->spares;
     worker_attach(drive->worker);
     return 0;
 }
@@ -44,6 +45,7 @@ static void end_drive(weft_runtime *rt, const struct drive *drive) {
     if (!drive->is_outermost) return;
     worker_detach(drive->worker);
     context.worker = NULL;
+    context.spares = NULL;
     atomic_store(&rt->main_is_driven, UNDRIVEN);
 }
 

@@ -34,7 +34,7 @@ static int add(weft_runtime *rt, weft_pool *pool, bool is_main) {
 
 weft_pool *pool_new(weft_runtime *rt, const weft_pool_options *options, bool is_main) {
     if (!gate_enter(rt)) return fail_with(-ESHUTDOWN);
-    weft_pool *pool = memory_lines(sizeof *pool);
+    weft_pool *pool = memory_zeroed_lines(sizeof *pool);
     int error = pool ? pool_start(pool, rt, options, is_main || rt->simulation) : -ENOMEM;
     if (!error) {
         error = add(rt, pool, is_main);

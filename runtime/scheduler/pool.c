@@ -12,6 +12,7 @@
 static void worker_main(void *arg) {
     struct worker *worker = arg;
     context.worker = worker;
+    context.spares = &worker->spares;
     context.random = (uintptr_t)worker;
     worker_attach(worker);
     worker_run_until(worker, &worker->pool->stop, WEFT_FOREVER);
@@ -65,12 +66,13 @@ int pool_start(weft_pool *pool, weft_runtime *rt, const weft_pool_options *optio
     pool->threadless = threadless;
     pool->admits_guests = count > 1 && !options->cpu_count;
     pool->normal_route = options->fifo || rt->simulation ? ROUTE_SHARED : ROUTE_LOCAL;
+    pool->spawns_plainly = pool->normal_route == ROUTE_LOCAL && pool->inline_policy != WEFT_INLINE_ALWAYS;
     pool->task_traits = pool == &rt->default_pool && pool->admits_guests ? TRAIT_HOSPITABLE : 0;
     for (size_t i = 0; i < WEFT_PRIORITY_REALTIME; i++) list_init(&pool->queues[i].tasks);
 
     pool->name = memory_copy_text(options->name ? options->name : "");
     pool->idle.parked = memory_zeroed((count / 64 + 1) * sizeof(uint64_t));
-    pool->workers = memory_lines(count * sizeof(struct worker));
+    pool->workers = memory_zeroed_lines(count * sizeof(struct worker));
     pool->worker_count = pool->workers ? count : 0;
     int error = pool->name && pool->idle.parked && pool->workers ? start_workers(pool, options) : -ENOMEM;
     if (error) pool_stop(pool);
@@ -90,6 +92,7 @@ void pool_stop(weft_pool *pool) {
     for (unsigned i = 0; i < pool->worker_count; i++) {
         if (pool->workers[i].driver) driver_free(pool->workers[i].driver);
         timers_free(pool->workers[i].timers);
+        spares_free(&pool->workers[i].spares);
     }
     memory_free(pool->workers);
     memory_free(pool->idle.parked);

@@ -27,7 +27,8 @@ struct weft_pool { // NOLINT(clang-analyzer-optin.performance.Padding)
     weft_inline_policy inline_policy;
     bool fifo, persistent, background;
     bool admits_guests;
-    bool threadless; /* the main pool, and those of a simulation */
+    bool spawns_plainly; /* a normal task's child goes to the LIFO slot: not fifo, and not always inline */
+    bool threadless;     /* the main pool, and those of a simulation */
     _Atomic uint32_t stop;
     unsigned thread_count;
     char *name;

@@ -26,8 +26,10 @@ struct ring {
     weft_task *slots[RING_SLOTS];
 };
 
-/* The tail is on top, so that adding to it wraps without a carry into the others. */
-enum { RING_HEAD_SHIFT = 16, RING_TAIL_SHIFT = 48 };
+/* The tail is on top, so that adding to it wraps by itself. The other two have a spare bit above them, for
+ * their carry. */
+enum { RING_HEAD_SHIFT = 24, RING_TAIL_SHIFT = 48 };
+#define RING_CARRIES ((uint64_t)1 << 16 | (uint64_t)1 << (RING_HEAD_SHIFT + 16))
 
 struct positions {
     uint16_t steal, head, tail;
@@ -70,18 +72,36 @@ static inline bool ring_push(struct ring *ring, weft_task *task) {
     return true;
 }
 
+/* The word without its oldest task. Unless a thief is at work, the steal position moves along. */
+static inline uint64_t ring_advance(uint64_t word) {
+    struct positions at = ring_unpack(word);
+    return (word + ((uint64_t)1 << RING_HEAD_SHIFT) + (at.steal == at.head)) & ~RING_CARRIES;
+}
+
 /* Owner only. Returns NULL if it is empty. */
 static inline weft_task *ring_pop_oldest(struct ring *ring) {
     uint64_t word = atomic_load(&ring->word);
     for (;;) {
-        struct positions at = ring_unpack(word), next = at;
+        struct positions at = ring_unpack(word);
         if (at.head == at.tail) return NULL;
         shuffle_point();
-        next.head++;
-        if (at.steal == at.head) next.steal++;
-        if (atomic_compare_exchange_weak(&ring->word, &word, ring_pack(next)))
+        if (atomic_compare_exchange_weak(&ring->word, &word, ring_advance(word)))
             return ring->slots[at.head % RING_SLOTS];
     }
+}
+
+/* Owner only. A push and a pop of the oldest in one step, which leaves the length as it was and so needs no
+ * announcing. Returns NULL, and does neither, if the ring is empty or full or a thief gets in between. */
+static inline weft_task *ring_rotate(struct ring *ring, weft_task *task) {
+    uint64_t word = atomic_load(&ring->word);
+    struct positions at = ring_unpack(word);
+    if (unlikely(at.head == at.tail || (uint16_t)(at.tail - at.steal) == RING_SLOTS)) return NULL;
+    ring->slots[at.tail % RING_SLOTS] = task;
+    shuffle_point();
+    uint64_t next = ring_advance(word) + ((uint64_t)1 << RING_TAIL_SHIFT);
+    return likely(atomic_compare_exchange_strong(&ring->word, &word, next))
+               ? ring->slots[at.head % RING_SLOTS]
+               : NULL;
 }
 
 /* Owner only. Returns NULL if it is empty, as when a thief took the last task first. */

@@ -24,8 +24,8 @@ static inline void count_spawned(weft_pool *pool, uint64_t count) {
     if (unlikely(!worker)) atomic_fetch_add(&pool->spawned, count);
 }
 
-static inline void count_finished(weft_pool *pool) {
-    struct worker *worker = own_worker(pool);
+/* The worker is own_worker(pool). */
+static inline void count_finished(struct worker *worker, weft_pool *pool) {
     if (likely(worker)) counter_add(&worker->counters.finished, 1);
     if (unlikely(!worker)) atomic_fetch_add(&pool->finished, 1);
 }
@@ -43,21 +43,28 @@ static inline void schedule_in_ring(struct worker *worker, weft_task *task) {
     if (unlikely(!ring_push(&worker->ring, task))) schedule_overflow(worker, task);
 }
 
-/* For a task that is new or woken: it runs next, while its data is in this core's cache. Filling an empty
- * slot wakes nobody, since this worker is usually about to be free; the watch is there for when it is not. */
-static ALWAYS_INLINE void schedule_next(weft_task *task) {
-    struct worker *worker = own_worker(task->pool);
-    if (unlikely(task->route != ROUTE_LOCAL || !worker)) {
-        schedule_shared(task);
-    } else if (unlikely(worker->serving)) {
-        schedule_in_ring(worker, task);
-    } else if (!atomic_load(&worker->lifo)) {
+/* Filling an empty slot wakes nobody, since this worker is usually about to be free; the watch is there for
+ * when it is not. */
+static ALWAYS_INLINE void schedule_in_slot(struct worker *worker, weft_task *task) {
+    if (!atomic_load(&worker->lifo)) {
         /* Only this thread fills the slot. Release: pairs with the exchange in schedule_rescue. */
         atomic_store_explicit(&worker->lifo, task, memory_order_release);
     } else {
         weft_task *displaced = atomic_exchange(&worker->lifo, task);
         if (likely(displaced)) schedule_in_ring(worker, displaced);
         pool_notify(worker->pool);
+    }
+}
+
+/* For a task that is new or woken: it runs next, while its data is in this core's cache. */
+static ALWAYS_INLINE void schedule_next(weft_task *task) {
+    struct worker *worker = own_worker(task->pool);
+    if (unlikely(task->route != ROUTE_LOCAL || !worker)) {
+        schedule_shared(task);
+    } else if (unlikely(worker->serving)) {
+        schedule_in_ring(worker, task);
+    } else {
+        schedule_in_slot(worker, task);
     }
 }
 

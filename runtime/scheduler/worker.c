@@ -14,6 +14,9 @@ enum {
     POLLS_IN_MEAN = 10,
     SMALLEST_BATCH = 4,
     LARGEST_BATCH = 64,
+    /* A worker that is faster than a thread that spawns would come back for every other task, and each time
+       take the queue's cache line from that thread. So after a short batch it lets this much time pass. */
+    BATCH_GAP_NS = 4000,
 };
 
 /* One task is this worker's next; any more are for the others too. */
@@ -63,6 +66,8 @@ static weft_task *take_shared_batch(struct worker *worker, size_t limit) {
     limit = min(limit, ring_room(&worker->ring) + 1);
     size_t count = shared_queue_take(queue, tasks, min(share, limit));
     if (count) counter_add(&worker->counters.global_batches, 1);
+    if (count > 1 && count < LARGEST_BATCH)
+        worker->next_batch_ns = atomic_load(&worker->tick_start_ns) + BATCH_GAP_NS;
     return keep_batch(worker, tasks, count);
 }
 
@@ -120,7 +125,7 @@ static OUT_OF_LINE weft_task *take_when_dry(struct worker *worker) {
     weft_task *task =
         worker->pool->fifo ? pool_take(worker->pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_NORMAL) : NULL;
     if (task) return task;
-    tick(worker);
+    while (tick(worker) < worker->next_batch_ns) cpu_relax();
     task = take_urgent(worker);
     if (!task) task = take_local(worker);
     if (!task) task = take_shared_batch(worker, LARGEST_BATCH);
@@ -130,11 +135,11 @@ static OUT_OF_LINE weft_task *take_when_dry(struct worker *worker) {
 }
 
 /* With priorities in use, an urgent task may be waiting for this worker's timers or I/O after any poll. */
-static ALWAYS_INLINE weft_task *find_task(struct worker *worker, unsigned alerts) {
+static ALWAYS_INLINE weft_task *find_task(struct worker *worker) {
     weft_task *task = NULL;
     if (unlikely(--worker->polls_left < 0)) {
         task = take_after_full_tick(worker);
-    } else if (unlikely(alerts & ALERT_PRIORITIES)) {
+    } else if (unlikely(atomic_load(&worker->pool->alerts) & ALERT_PRIORITIES)) {
         worker_serve(worker);
         task = take_urgent(worker);
     }
@@ -151,15 +156,42 @@ static inline void show_running(struct worker *worker, const weft_task *task,
     atomic_store_explicit(&worker->running_function, function, memory_order_relaxed);
 }
 
-static ALWAYS_INLINE void poll_task(struct worker *worker, weft_task *task) {
-    if (unlikely(worker->searching)) worker_stop_searching(worker);
+static ALWAYS_INLINE void count_poll(struct worker *worker, const weft_task *task) {
     counter_add(&worker->counters.polled, 1);
     show_running(worker, task, task->root.function);
-    if (unlikely(atomic_load(&worker->pool->alerts) & (ALERT_CANCEL | ALERT_TRACE))) {
-        task_run(task);
-    } else {
-        run_poll(task);
+}
+
+/* If nothing else is due, returns the task that find_task would come to next, without the way through the
+ * queues: the joiner of one that has ended, or after a yield the oldest. Otherwise schedules what the poll
+ * has left. */
+static ALWAYS_INLINE weft_task *take_successor(struct worker *worker, struct polled polled,
+                                               const _Atomic uint32_t *stop) {
+    weft_task *task = polled.task;
+    if (!task) return NULL;
+    if (likely(worker->polls_left > 0 && task->route == ROUTE_LOCAL && !atomic_load(stop) &&
+               !atomic_load(&worker->pool->alerts))) {
+        if (polled.has_yielded) task = atomic_load(&worker->lifo) ? NULL : ring_rotate(&worker->ring, task);
+        if (likely(task && (polled.has_yielded || task->pool == worker->pool))) {
+            worker->polls_left--;
+            return task;
+        }
     }
+    run_schedule(polled);
+    return NULL;
+}
+
+/* Polls the task, and its successors. */
+static ALWAYS_INLINE void poll_from(struct worker *worker, weft_task *task, const _Atomic uint32_t *stop) {
+    if (unlikely(worker->searching)) worker_stop_searching(worker);
+    if (unlikely(atomic_load(&worker->pool->alerts) & (ALERT_CANCEL | ALERT_TRACE))) {
+        count_poll(worker, task);
+        task_run(task);
+        return;
+    }
+    do {
+        count_poll(worker, task);
+        task = take_successor(worker, run_poll(worker, task), stop);
+    } while (task);
 }
 
 /* The loop may run on top of a task that is inside weft_wait or drives the main pool. */
@@ -182,25 +214,17 @@ static void leave_loop(struct worker *worker, struct interrupted outer) {
     if (ring_length(&worker->ring)) pool_notify(worker->pool);
 }
 
-bool worker_run_one(struct worker *worker) {
-    struct interrupted outer = enter_loop();
-    weft_task *task = find_task(worker, atomic_load(&worker->pool->alerts));
-    if (task) poll_task(worker, task);
-    leave_loop(worker, outer);
-    return task;
-}
-
-static OUT_OF_LINE void run_loop(struct worker *worker, weft_task *first, const _Atomic uint32_t *stop,
-                                 int64_t deadline_ns) {
+static OUT_OF_LINE __attribute__((nonnull(1))) void
+run_loop(struct worker *worker, weft_task *first, const _Atomic uint32_t *stop, int64_t deadline_ns) {
     struct interrupted outer = enter_loop();
     for (weft_task *task = first;; task = NULL) {
         if (likely(!task)) {
             if (unlikely(atomic_load(stop))) break;
             if (unlikely(deadline_ns != WEFT_FOREVER) && weft_now() >= deadline_ns) break;
-            task = find_task(worker, atomic_load(&worker->pool->alerts));
+            task = find_task(worker);
         }
         if (likely(task)) {
-            poll_task(worker, task);
+            poll_from(worker, task, stop);
         } else {
             context.task = NULL;
             show_running(worker, NULL, NULL);
@@ -208,6 +232,13 @@ static OUT_OF_LINE void run_loop(struct worker *worker, weft_task *first, const 
         }
     }
     leave_loop(worker, outer);
+}
+
+bool worker_run_one(struct worker *worker) {
+    static const _Atomic uint32_t at_once = 1;
+    weft_task *task = find_task(worker);
+    run_loop(worker, task, &at_once, WEFT_FOREVER);
+    return task;
 }
 
 void worker_run_until(struct worker *worker, const _Atomic uint32_t *stop, int64_t deadline_ns) {

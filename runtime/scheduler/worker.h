@@ -4,6 +4,7 @@
 #include "runtime/base/counter.h"
 #include "runtime/scheduler/ring.h"
 #include "runtime/task/registry.h"
+#include "runtime/task/spares.h"
 
 #include <pthread.h>
 
@@ -33,7 +34,8 @@ struct worker { // NOLINT(clang-analyzer-optin.performance.Padding)
     _Atomic int64_t tick_start_ns;                    /* 0 while it is parked */
     struct worker_counters counters;
     uint64_t polled_at_tick, finished_at_rest;
-    int64_t mean_poll_ns, last_turn_ns;
+    int64_t mean_poll_ns, last_turn_ns, next_batch_ns;
+    struct spares spares;
 
     /* Everyone's. */
     _Alignas(CACHE_LINE) struct ring ring;

@@ -11,10 +11,13 @@ enum flavour { BOUNDED, UNBOUNDED, ONESHOT };
  */
 enum { FIRST_CAPACITY = 16, SHRINKS_FROM = 4096 };
 
+/* All that an op writes, but for its slot, is in the first cache line. */
 struct weft_chan {
-    struct waitlist receivers;
+    _Alignas(CACHE_LINE) struct waitlist receivers;
     struct list senders;
-    size_t item_size, capacity, first, count;
+    size_t first, count;
+    _Alignas(CACHE_LINE) size_t item_size;
+    size_t capacity;
     char *slots;
     enum flavour flavour;
     bool closed;
@@ -26,7 +29,7 @@ static weft_chan *make(size_t item_size, size_t capacity, enum flavour flavour) 
     if (item_size == 0) return fail_with(-EINVAL);
     if (__builtin_mul_overflow(item_size, max(capacity, 1), &size) || size > PTRDIFF_MAX - sizeof(weft_chan))
         return fail_with(-EOVERFLOW);
-    weft_chan *chan = memory_alloc(sizeof *chan + item_size * capacity);
+    weft_chan *chan = memory_alloc_lines(sizeof *chan + item_size * capacity);
     if (!chan) return NULL;
     *chan = (weft_chan){
         .item_size = item_size, .capacity = capacity, .slots = chan->own_slots, .flavour = flavour};

@@ -11,21 +11,22 @@ __attribute__((weak, visibility("default"))) void *__asan_addr_is_in_fake_stack(
                                                                                 void **begin, void **end);
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
-/* The op itself is a local of the async function, so under ASan the two share a frame. */
-static OUT_OF_LINE bool shares_side_frame(weft_op *op, void *pointer) {
-    void *begin, *end;
-    return __asan_addr_is_in_fake_stack(__asan_get_current_fake_stack(), op, &begin, &end) &&
-           (uintptr_t)pointer >= (uintptr_t)begin && (uintptr_t)pointer < (uintptr_t)end;
+static inline bool points_into(const weft_op *op, uintptr_t begin, uintptr_t end) {
+    for (unsigned pointers = op->kind_->pointers; pointers; pointers &= pointers - 1)
+        if ((uintptr_t)op->arg_[__builtin_ctz(pointers)].pointer - begin < end - begin) return true;
+    return false;
 }
 
-static inline bool points_to_local(const weft_op *op, weft_op *awaited) {
-    uintptr_t low = (uintptr_t)__builtin_frame_address(0);
-    for (unsigned pointers = op->kind_->pointers; pointers; pointers &= pointers - 1) {
-        void *pointer = op->arg_[__builtin_ctz(pointers)].pointer;
-        if ((uintptr_t)pointer - low < context.stack_mark - low) return true;
-        if (unlikely(__asan_addr_is_in_fake_stack) && shares_side_frame(awaited, pointer)) return true;
-    }
-    return false;
+static inline bool points_into_stack(const weft_op *op) {
+    return points_into(op, (uintptr_t)__builtin_frame_address(0), context.stack_mark);
+}
+
+/* The awaited op is itself a local of the async function, so under ASan the two would share a frame. */
+static bool points_to_local(const weft_op *op, weft_op *awaited) {
+    void *begin, *end;
+    bool is_aside = __asan_addr_is_in_fake_stack &&
+                    __asan_addr_is_in_fake_stack(__asan_get_current_fake_stack(), awaited, &begin, &end);
+    return points_into_stack(op) || (is_aside && points_into(op, (uintptr_t)begin, (uintptr_t)end));
 }
 
 /* Under weft_wait no async function has begun, and the "awaited" op lies beside the caller's locals. */
@@ -90,24 +91,29 @@ static OUT_OF_LINE weft_step_ begin_guarded(weft_task *task, weft_op *op) {
 static ALWAYS_INLINE weft_step_ begin(weft_task *task, weft_op *op) {
     struct wait *wait = &task->wait;
     const weft_frame_ *frame = task->top;
-    wait->kind = op->kind_;
-    atomic_init(&wait->claimed, false);
+    const op_kind *kind = wait->kind = op->kind_;
     wait->mode = WAIT_BLOCK;
     wait->stage = 0;
     wait->flags = 0;
-    if (unlikely(op->limit_ | op->shielded_ | frame->flags | frame->cleanup |
-                 (state_read(task) & TASK_CANCELLED)))
-        return begin_guarded(task, op);
     wait->abort_on = TASK_EXPIRED | TASK_CANCELLED;
-    return wait->kind->start(wait, op);
+    atomic_init(&wait->claimed, false);
+    if (unlikely(op->limit_ | op->shielded_) || unlikely(frame->flags || frame->cleanup) ||
+        unlikely(state_read(task) & TASK_CANCELLED))
+        return begin_guarded(task, op);
+    return kind->start(wait, op);
 }
 
 weft_step_ await_begin(weft_task *task, weft_op *op) {
     return begin(task, op);
 }
 
-static OUT_OF_LINE weft_step_ begin_with_pointers(weft_op *op) {
+static OUT_OF_LINE weft_step_ begin_under_asan(weft_op *op) {
     return points_to_local(op, op) ? step_ready(-EFAULT) : begin(context.task, op);
+}
+
+static OUT_OF_LINE weft_step_ begin_with_pointers(weft_op *op) {
+    if (unlikely(__asan_addr_is_in_fake_stack)) return begin_under_asan(op);
+    return points_into_stack(op) ? step_ready(-EFAULT) : begin(context.task, op);
 }
 
 weft_step_ weft_await_(weft_op *op) {
@@ -116,9 +122,13 @@ weft_step_ weft_await_(weft_op *op) {
     return op->kind_->pointers ? begin_with_pointers(op) : begin(context.task, op);
 }
 
+weft_step_ await_probe(weft_op *op) {
+    struct wait probe = {.kind = op->kind_, .mode = WAIT_PROBE};
+    return op->kind_->start(&probe, op);
+}
+
 int64_t weft_try(weft_op op) {
     if (!op.kind_ || !(op.kind_->flags & OP_PROBES)) return -EINVAL;
-    struct wait probe = {.kind = op.kind_, .mode = WAIT_PROBE};
-    weft_step_ step = op.kind_->start(&probe, &op);
+    weft_step_ step = await_probe(&op);
     return step.kind == STEP_READY ? step.value : -EAGAIN;
 }

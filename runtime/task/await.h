@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/task/frame.h"
+#include "runtime/task/registry.h"
 #include "runtime/task/state.h"
 
 enum {
@@ -22,17 +23,30 @@ bool await_points_to_local(const weft_op *op, weft_op *awaited);
 /* When the op's own timeout ends, counted from now. For a timeout of 0 that is 0, which has always passed. */
 int64_t await_own_deadline(const weft_op *op);
 
+/* Does an op that knows WAIT_PROBE if it need not wait. Needs no task. */
+weft_step_ await_probe(weft_op *op);
+
 /* Starts the op. Never returns would-wait. */
 weft_step_ await_begin(weft_task *task, weft_op *op);
 
 /* After a pending step: the op's alarm or its limit, whichever comes first. One timer stands for both. */
 int64_t await_deadline(const weft_task *task);
 
-/* After a pending step: gives the task up and returns true, or returns false if the op has completed. */
-bool await_suspend(weft_task *task);
-
-/* The same for a task that is already registered, with its timer armed. */
+/* Gives up a task that is already registered, with its timer armed, and returns true; or returns false if the
+ * op has completed. It cancels the op if the task's state says so. */
 bool await_settle(weft_task *task);
+
+bool await_suspend_flagged(weft_task *task);
+
+/* After a pending step: the same for any task. An op's start may have interrupted others. */
+static ALWAYS_INLINE bool await_suspend(weft_task *task) {
+    if (unlikely(!task->registry_home) && task->pool) registry_add(task);
+    uint16_t state = state_read(task);
+    bool has_news = state & (TASK_COMPLETED | TASK_CANCELLED | TASK_EXPIRED);
+    if (likely(!has_news && !task->wait.flags && !context.first_unsettled) && state_suspend(task, state))
+        return true;
+    return await_suspend_flagged(task);
+}
 
 weft_step_ await_resume_flagged(weft_task *task);
 

@@ -202,6 +202,11 @@ static OUT_OF_LINE int64_t wait_as_host(weft_op *op) {
 int64_t weft_wait(weft_op op) {
     if (!op.kind_) return -EINVAL;
     weft_task *task = context.task;
+    if (!task &&
+        op.kind_->flags & OP_PROBES) { /* nothing can cancel this wait, so it may as well try first */
+        weft_step_ step = await_probe(&op);
+        if (step.kind == STEP_READY) return step.value;
+    }
     if (!task || !task->pool) return wait_as_host(&op);
     return op.kind_->flags & OP_JOINS ? wait_as(task, &op) : -EPERM;
 }

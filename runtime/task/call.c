@@ -10,15 +10,23 @@ static weft_step_ plain_step(weft_frame_ *frame, int64_t input) {
     return (weft_step_){.value = result, .kind = WEFT_RETURNED_};
 }
 
-const weft_function_ plain_function = {.step = plain_step, .name = "plain function", .file = ""};
+const weft_function_ plain_function = {.step = plain_step,
+                                       .name = "plain function",
+                                       .file = "",
+                                       .size = sizeof(struct plain_call),
+                                       .align = _Alignof(struct plain_call)};
+
+void frame_copy_body(weft_frame_ *frame, const void *body) {
+    memcpy(weft_self_(frame, frame->function->align), body, frame->function->size);
+}
 
 static ALWAYS_INLINE weft_step_ push_call(struct wait *wait, weft_co co, int64_t failure) {
     weft_task *task = container_of(wait, weft_task, wait);
-    struct call *call = memory_alloc(sizeof *call + frame_body_size(co));
+    struct call *call = spares_take(context.spares, call_size(function_of(co)));
     if (unlikely(!call)) return step_ready(failure);
     call->caller = task->top;
-    frame_init(&call->frame, co);
     task->top = &call->frame;
+    frame_init(&call->frame, co);
     return step_ready(0);
 }
 
@@ -33,8 +41,8 @@ static weft_step_ call_start(struct wait *wait, weft_op *op) {
 
 static const op_kind call_kind = {.name = "call", .flags = OP_ALWAYS, .start = call_start};
 
-weft_op weft_call(weft_co co) {
-    return (weft_op){&call_kind, .arg_ = {{.constant = co.async_}, {.function = co.plain_}, {co.arg_}}};
+weft_op weft_call_(const weft_function_ *async, int64_t (*plain)(void *arg), void *arg) {
+    return (weft_op){&call_kind, .arg_ = {{.constant = async}, {.function = plain}, {arg}}};
 }
 
 bool frame_is_cancelled(const weft_task *task, const weft_frame_ *frame) {
@@ -43,17 +51,9 @@ bool frame_is_cancelled(const weft_task *task, const weft_frame_ *frame) {
     return deadline_ns != WEFT_FOREVER && deadline_ns <= weft_now();
 }
 
-static OUT_OF_LINE int64_t end_timeout(weft_task *task, const struct call *call, int64_t value) {
+int64_t call_end_timeout(weft_task *task, const struct call *call, int64_t value) {
     if (call->deadline_ns == 0) task->wait.tries_left = 0;
     if (value != -ECANCELED || call->deadline_ns > weft_now()) return value;
     bool outer_wins = !(call->frame.flags & FRAME_OWN_SHIELD) && frame_is_cancelled(task, call->caller);
     return outer_wins ? value : -ETIMEDOUT;
-}
-
-int64_t call_return(weft_task *task, int64_t value) {
-    struct call *call = call_of(task->top);
-    task->top = call->caller;
-    if (unlikely(call->frame.flags & FRAME_OWN_DEADLINE)) value = end_timeout(task, call, value);
-    memory_free(call);
-    return value;
 }

@@ -7,6 +7,7 @@
 struct context {
     weft_task *task;       /* the one being polled */
     struct worker *worker; /* the one that this thread is; that task may be a guest from another pool */
+    struct spares *spares; /* that worker's */
     uintptr_t stack_mark;  /* the async function's locals lie below this address */
     uint8_t spawns;
     bool helping; /* a join is in progress: take the newest work first */

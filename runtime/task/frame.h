@@ -1,6 +1,8 @@
 /* Frames: the root one inside the task, and a block of its own for each call. */
 #pragma once
 
+#include "runtime/task/context.h"
+#include "runtime/task/spares.h"
 #include "runtime/task/task.h"
 
 #include <string.h>
@@ -43,39 +45,63 @@ static inline bool co_is_valid(weft_co co) {
     return co.async_ || co.plain_;
 }
 
-/* The bytes that co needs after its weft_frame_, with room to align them. */
-static inline size_t frame_body_size(weft_co co) {
-    if (!co.async_) return sizeof(struct plain_call);
-    return co.async_->size + (co.async_->align > _Alignof(weft_frame_) ? co.async_->align : 0);
+static inline const weft_function_ *function_of(weft_co co) {
+    return likely(co.async_) ? co.async_ : &plain_function;
 }
+
+/* The bytes that the function needs after its weft_frame_: a multiple of 8, with room to align them. */
+static inline size_t frame_body_size(const weft_function_ *function) {
+    size_t word = _Alignof(weft_frame_);
+    return likely(function->align == word) ? function->size
+                                           : (function->size + function->align + word) & -word;
+}
+
+/* For any size and alignment. */
+void frame_copy_body(weft_frame_ *frame, const void *body);
 
 /* Most frames are a few words, for which calling memcpy costs more than the copy. */
-static inline void frame_copy(char *to, const char *from, size_t size) {
-    if (size > 8 * sizeof(uint64_t) || size % sizeof(uint64_t)) {
-        memcpy(to, from, size);
-        return;
-    }
-    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-        uint64_t word;
-        memcpy(&word, from + at, sizeof word);
-        __asm__("" : "+r"(word)); /* or the compiler turns the loop back into that call */
-        memcpy(to + at, &word, sizeof word);
+static ALWAYS_INLINE void frame_init(weft_frame_ *frame, weft_co co) {
+    char *body = (char *)(frame + 1);
+    *frame = (weft_frame_){.function = function_of(co)};
+    if (unlikely(!co.async_)) {
+        *(struct plain_call *)(void *)body = (struct plain_call){co.plain_, co.arg_};
+    } else if (likely(co.async_->align == sizeof(uint64_t) && co.async_->size <= 8 * sizeof(uint64_t))) {
+        for (size_t left = co.async_->size; left > 0; left -= sizeof(uint64_t)) {
+            uint64_t word;
+            memcpy(&word, (const char *)co.arg_ + left - sizeof word, sizeof word);
+            __asm__("" : "+r"(word)); /* or the compiler turns the loop back into that call */
+            memcpy(body + left - sizeof word, &word, sizeof word);
+        }
+    } else {
+        frame_copy_body(frame, co.arg_);
     }
 }
 
-static inline void frame_init(weft_frame_ *frame, weft_co co) {
-    char *body = (char *)(frame + 1);
-    if (co.async_) {
-        *frame = (weft_frame_){.function = co.async_};
-        frame_copy(body + (-(uintptr_t)body & (co.async_->align - 1)), co.arg_, co.async_->size);
-    } else {
-        *frame = (weft_frame_){.function = &plain_function};
-        *(struct plain_call *)(void *)body = (struct plain_call){co.plain_, co.arg_};
-    }
+static inline size_t task_size(const weft_function_ *function) {
+    return sizeof(weft_task) + frame_body_size(function);
+}
+
+static inline size_t call_size(const weft_function_ *function) {
+    return sizeof(struct call) + frame_body_size(function);
+}
+
+static inline void task_free(weft_task *task) {
+    if (unlikely(task->extra)) task_free_extra(task->extra);
+    size_t tail_size = task->traits & TRAIT_SCOPED ? sizeof(struct member) : 0;
+    spares_give(context.spares, task, task_size(task->root.function) + tail_size);
 }
 
 /* Whether the task's cancel, or the deadline of a call, has reached this frame. */
 bool frame_is_cancelled(const weft_task *task, const weft_frame_ *frame);
 
+/* For a call with a timeout of its own: what its caller's await gives for this value. */
+int64_t call_end_timeout(weft_task *task, const struct call *call, int64_t value);
+
 /* Ends the task's innermost call, which has returned this value. Returns what its caller's await gives. */
-int64_t call_return(weft_task *task, int64_t value);
+static inline int64_t call_return(weft_task *task, int64_t value) {
+    struct call *call = call_of(task->top);
+    task->top = call->caller;
+    if (unlikely(call->frame.flags & FRAME_OWN_DEADLINE)) value = call_end_timeout(task, call, value);
+    spares_give(context.spares, call, call_size(call->frame.function));
+    return value;
+}

@@ -3,6 +3,7 @@
 
 #include "runtime/runtime.h"
 #include "runtime/scheduler/schedule.h"
+#include "runtime/task/frame.h"
 #include "runtime/task/interrupt.h"
 #include "runtime/task/state.h"
 

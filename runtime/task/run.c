@@ -16,7 +16,7 @@ weft_op weft_yield(void) {
     return (weft_op){.kind_ = &yield_kind};
 }
 
-void run_heed_shutdown(weft_task *task) {
+static void heed_shutdown(weft_task *task) {
     registry_catch_up(task);
     if (state_read(task) & TASK_FORCED && task->root.line == 0) {
         task->root.result = -ECANCELED;
@@ -25,14 +25,14 @@ void run_heed_shutdown(weft_task *task) {
 }
 
 static void poll(weft_task *task) {
-    run_poll(task);
+    run_schedule(run_poll(own_worker(task->pool), task));
 }
 
 OUT_OF_LINE void task_run(weft_task *task) {
     weft_task *outer_task = context.task;
     uintptr_t outer_mark = context.stack_mark;
     context.stack_mark = (uintptr_t)__builtin_frame_address(0);
-    if (unlikely(atomic_load(&task->pool->alerts) & ALERT_CANCEL)) run_heed_shutdown(task);
+    if (unlikely(atomic_load(&task->pool->alerts) & ALERT_CANCEL)) heed_shutdown(task);
     trace_poll(task, poll);
     context.task = outer_task;
     context.stack_mark = outer_mark;
@@ -43,38 +43,15 @@ struct task_extra *task_ensure_extra(weft_task *task) {
     return task->extra;
 }
 
-void task_free(weft_task *task) {
-    struct task_extra *extra = task->extra;
-    if (unlikely(extra)) {
-        memory_free(extra->name);
-        memory_free(extra->ticket);
-        memory_free(extra);
-    }
-    memory_free(task);
+void task_free_extra(struct task_extra *extra) {
+    memory_free(extra->name);
+    memory_free(extra->ticket);
+    memory_free(extra);
 }
 
-static OUT_OF_LINE void release_extra(weft_task *task) {
+void run_release_extra(weft_task *task) {
     struct task_extra *extra = task->extra;
     if (extra->locals) locals_destroy(extra);
     if (extra->ticket) ticket_release(extra->ticket);
     if (extra->strand) strand_release(task);
-}
-
-/* The end is published last, so that a joiner may at once free the task's pool, groups or strand. */
-void task_finish(weft_task *task, int64_t result) {
-    if (unlikely(task->extra)) release_extra(task);
-    if (task->registry_home) registry_remove(task);
-    task->root.result = result;
-    if (likely(!(task->traits & TRAIT_UNCOUNTED))) count_finished(task->pool);
-    if (task->traits & TRAIT_SCOPED) {
-        member_finished(task->member);
-        return;
-    }
-    uint16_t before = state_finish(task);
-    if (before & (TASK_JOINED | TASK_WATCHED)) {
-        context.helping = true;
-        wait_complete(task->joiner, 0);
-    } else if (before & TASK_DETACHED) {
-        task_free(task);
-    }
 }

@@ -4,14 +4,6 @@
 #include "runtime/base/lock.h"
 #include "runtime/task/task.h"
 
-/* A child's place in its scope. It lies in the task's block, which is kept until the result is taken. */
-struct member {
-    struct list link; /* in one of the scope's three lists */
-    weft_scope *scope;
-    weft_task *task;
-    int64_t number;
-};
-
 /* wait.stage of a scope's waiter. */
 enum { UNTIL_ALL_END, UNTIL_ONE_ENDS, UNTIL_CANCELLED_END };
 

@@ -2,6 +2,7 @@
  * for when it resumes. Its wait.stage changes only under the scope's lock. */
 #include "runtime/base/memory.h"
 #include "runtime/runtime.h"
+#include "runtime/task/frame.h"
 #include "runtime/task/interrupt.h"
 #include "runtime/task/join.h"
 #include "runtime/task/scope.h"

@@ -89,13 +89,19 @@ OUT_OF_LINE weft_task *weft_spawn_on(weft_runtime *rt, weft_co co) {
     return spawn(rt, &(weft_spawn_options){0}, co);
 }
 
-weft_task *weft_spawn(weft_co co) {
+static OUT_OF_LINE weft_task *spawn_slowly(const weft_function_ *async, int64_t (*plain)(void *arg),
+                                           void *arg) {
+    return weft_spawn_on(NULL, (weft_co){async, plain, arg});
+}
+
+weft_task *weft_spawn_(const weft_function_ *async, int64_t (*plain)(void *arg), void *arg) {
     const weft_task *parent = context.task;
-    if (unlikely(!parent || !parent->pool || parent->pool->inline_policy == WEFT_INLINE_ALWAYS))
-        return weft_spawn_on(NULL, co);
-    weft_task *task = task_new(co, parent->pool, parent->priority, 0);
+    struct worker *worker = likely(parent) ? own_worker(parent->pool) : NULL;
+    if (unlikely(!worker || !worker->pool->spawns_plainly || parent->priority != WEFT_PRIORITY_NORMAL))
+        return spawn_slowly(async, plain, arg);
+    weft_task *task = task_new((weft_co){async, plain, arg}, worker->pool, WEFT_PRIORITY_NORMAL, 0);
     if (unlikely(!task)) return NULL;
-    count_spawned(task->pool, 1);
-    schedule_next(task);
+    counter_add(&worker->counters.spawned, 1);
+    schedule_in_slot(worker, task);
     return task;
 }

@@ -18,19 +18,14 @@ int placement_resolve(weft_runtime *rt, weft_spawn_options *options);
 int spawn_enter(weft_runtime *rt, const weft_pool *pool);
 void spawn_leave(weft_runtime *rt);
 
-static inline size_t task_size(weft_co co) {
-    size_t size = sizeof(weft_task) + frame_body_size(co);
-    return (size + _Alignof(weft_task) - 1) & -_Alignof(weft_task);
-}
-
-/* Returns an owned task, with tail_size spare bytes from task_size(co) on, or NULL with errno set. */
+/* Returns an owned task, with tail_size spare bytes from task_size on, or NULL with errno set. */
 static ALWAYS_INLINE weft_task *task_new(weft_co co, weft_pool *pool, weft_priority priority,
                                          size_t tail_size) {
     if (unlikely(!co_is_valid(co))) {
         errno = EINVAL;
         return NULL;
     }
-    weft_task *task = memory_alloc(task_size(co) + tail_size);
+    weft_task *task = spares_take(context.spares, task_size(function_of(co)) + tail_size);
     if (unlikely(!task)) return NULL;
     atomic_init(&task->state, TASK_OWNED);
     task->priority = priority & 7;

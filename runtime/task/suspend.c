@@ -84,8 +84,7 @@ bool await_settle(weft_task *task) {
     }
 }
 
-bool await_suspend(weft_task *task) {
-    if (!task->registry_home && task->pool) registry_add(task);
+bool await_suspend_flagged(weft_task *task) {
     if (unlikely(task->wait.flags & (WAIT_LIMITED | WAIT_ALARM))) arm_timer(task);
     bool suspended = await_settle(task);
     if (unlikely(context.first_unsettled)) interrupt_settle();

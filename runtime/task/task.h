@@ -29,6 +29,14 @@ struct task_extra {
     weft_strand *strand;   /* set before it is launched */
 };
 
+/* A child's place in its scope. It lies in the task's block, which is kept until the result is taken. */
+struct member {
+    struct list link; /* in one of the scope's three lists */
+    weft_scope *scope;
+    weft_task *task;
+    int64_t number;
+};
+
 /* Who may touch what. The owner is whoever set TASK_OWNED, or was handed the task through a queue.
  *
  *   fixed at the spawn       pool, priority, traits, serial, root.function
@@ -83,10 +91,7 @@ struct task_extra *task_ensure_extra(weft_task *task);
 /* Owner only. Runs the task until it waits, yields or ends, and gives it up. */
 void task_run(weft_task *task);
 
-/* Owner only. Ends a task whose function has returned. */
-void task_finish(weft_task *task, int64_t result);
-
-void task_free(weft_task *task);
+void task_free_extra(struct task_extra *extra);
 
 /* What a finishing task tells the modules that are built on tasks. */
 void locals_destroy(struct task_extra *extra);

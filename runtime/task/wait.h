@@ -43,11 +43,11 @@ struct wait {
         weft_arg_ second_arg; /* the op's, until it is completed */
         int64_t result;       /* what wait_complete was given */
     };
-    atomic_bool claimed;
     uint8_t mode;
-    uint8_t stage;       /* the op's; starts at 0 */
-    uint8_t flags;       /* WAIT_ flags of await.h */
-    uint8_t abort_on;    /* the state bits that cancel this op */
+    uint8_t stage;    /* the op's; starts at 0 */
+    uint8_t flags;    /* WAIT_ flags of await.h */
+    uint8_t abort_on; /* the state bits that cancel this op */
+    atomic_bool claimed;
     uint8_t tries_left;  /* awaits that a call under a timeout of 0 may still try */
     uint16_t timer_home; /* one more than the index of the worker whose wheel has the task's timer, or 0 */
 };

@@ -45,7 +45,7 @@ static weft_task *model_remove(unsigned place) {
 
 static bool step_agrees(uint64_t *seed, weft_task *fresh, uint32_t pushes) {
     weft_task *loot[RING_SLOTS];
-    switch (random_under(seed, 4 + pushes)) {
+    switch (random_under(seed, 5 + pushes)) {
     case 0: return ring_pop_oldest(&ring) == model_remove(0);
     case 1: return ring_pop_newest(&ring) == model_remove(model_length - 1);
     case 2: {
@@ -57,6 +57,11 @@ static bool step_agrees(uint64_t *seed, weft_task *fresh, uint32_t pushes) {
         bool agrees = ring_steal(&ring, loot, limit) == expected;
         for (unsigned i = 0; i < expected; i++) agrees &= loot[i] == model_remove(0);
         return agrees;
+    }
+    case 4: {
+        weft_task *oldest = model_length < RING_SLOTS ? model_remove(0) : NULL;
+        if (oldest) model[model_length++] = fresh;
+        return ring_rotate(&ring, fresh) == oldest;
     }
     default:
         if (model_length == RING_SLOTS) return !ring_push(&ring, fresh);
@@ -99,8 +104,10 @@ Test(ring, each_task_is_taken_once_by_the_owner_or_one_of_two_thieves) {
     uint64_t seed = 2;
     for (int i = 0; i < 2; i++) cr_assert_eq(pthread_create(&thieves[i], NULL, thief, &stolen[i]), 0);
     for (size_t i = 0; i < TASKS; i++) {
-        if (!ring_push(&ring, task_at(i))) take(task_at(i));
-        uint32_t choice = random_under(&seed, 6);
+        uint32_t choice = random_under(&seed, 7);
+        weft_task *oldest = choice == 3 ? ring_rotate(&ring, task_at(i)) : NULL;
+        take(oldest);
+        if (!oldest && !ring_push(&ring, task_at(i))) take(task_at(i));
         if (choice == 0) take(ring_pop_oldest(&ring));
         if (choice == 1) take(ring_pop_newest(&ring));
         if (choice == 2 && i > 0 && ring_remove(&ring, task_at(i - 1))) take(task_at(i - 1));
