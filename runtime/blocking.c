@@ -80,7 +80,8 @@ static int enqueue(struct blocking_pool *pool, struct wait *wait) {
     lock_acquire(&pool->lock);
     if (!call_idle_thread(pool) && pool->threads < pool->most_threads) {
         pthread_t thread;
-        error = thread_start(&thread, &(struct thread_options){"blocking", -1, NULL}, blocking_main, pool);
+        error = thread_start(&thread, &(struct thread_options){"blocking", -1, &pool->runtime->scheduling},
+                             blocking_main, pool);
         if (!error) pool->threads++;
         if (pool->threads) error = 0;
     }

@@ -63,6 +63,7 @@ static weft_runtime *take_struct(void) {
     if (rt) {
         memset(&rt->default_pool, 0, sizeof *rt - offsetof(weft_runtime, default_pool));
         rt->in_use = true;
+        rt->uses++;
     }
     lock_release(&all_runtimes_lock);
     return rt;
@@ -98,6 +99,7 @@ static int start(weft_runtime *rt) {
     list_init(&rt->attachments);
     list_init(&rt->groups);
     list_init(&rt->idle_handlers);
+    scheduling_read(&rt->scheduling);
     blocking_init(rt);
     if (rt->options.simulate) {
         rt->simulation = simulation_new(rt);
@@ -206,14 +208,6 @@ void runtime_set_alert(weft_runtime *rt, unsigned alert, bool set) {
         if (!set) atomic_fetch_and(alerts, ~alert);
     }
     lock_release(&rt->lock);
-}
-
-void runtime_release_pool(weft_runtime *rt, weft_pool *pool) {
-    if (!gate_enter(rt)) return;
-    runtime_for_each_pool(candidate, rt) {
-        if (candidate == pool && atomic_load(&pool->users)) atomic_fetch_sub(&pool->users, 1);
-    }
-    gate_leave(rt);
 }
 
 void runtime_attach(weft_runtime *rt, struct attachment *attachment, void (*destroy)(struct attachment *)) {

@@ -1,6 +1,7 @@
 /* A runtime: its pools, the objects that end with it, and the gate through which outsiders reach it. */
 #pragma once
 
+#include "runtime/base/thread.h"
 #include "runtime/blocking.h"
 #include "runtime/scheduler/pool.h"
 #include "runtime/scheduler/watch.h"
@@ -26,6 +27,7 @@ struct weft_runtime { // NOLINT(clang-analyzer-optin.performance.Padding)
     /* These keep their values from one use to the next. */
     _Atomic uint32_t gate;
     _Atomic uint32_t progress; /* not 0 if a shutdown should look again */
+    _Atomic uint64_t uses;     /* tells this runtime from earlier ones in the same struct */
     struct lock lock;
     weft_pool *main_pool; /* under the lock */
     weft_runtime *next;   /* in all_runtimes */
@@ -36,6 +38,7 @@ struct weft_runtime { // NOLINT(clang-analyzer-optin.performance.Padding)
     struct list pools;         /* under the lock */
     struct list attachments;   /* under the lock */
     weft_stats of_freed_pools; /* under the lock */
+    struct scheduling scheduling;
     struct watch watch;
     struct blocking_pool blocking[BLOCKING_LANES];
     struct simulation *simulation;
@@ -44,6 +47,7 @@ struct weft_runtime { // NOLINT(clang-analyzer-optin.performance.Padding)
     struct lock groups_lock;
     struct list groups;
     size_t reserving_groups;
+    atomic_size_t joining_holders;
     struct lock idle_lock;
     struct list idle_handlers;
     atomic_size_t idle_handler_count;
@@ -101,9 +105,6 @@ weft_pool *runtime_next_pool(weft_runtime *rt, weft_pool *pool);
 
 /* Sets or clears an alert on every pool, present and future. */
 void runtime_set_alert(weft_runtime *rt, unsigned alert, bool set);
-
-/* Lowers the pool's count of users, unless the pool has ended with its runtime. */
-void runtime_release_pool(weft_runtime *rt, weft_pool *pool);
 
 void runtime_attach(weft_runtime *rt, struct attachment *attachment, void (*destroy)(struct attachment *));
 void runtime_detach(weft_runtime *rt, struct attachment *attachment);

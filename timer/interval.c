@@ -58,12 +58,21 @@ static weft_step_ tick_resume(struct wait *wait) {
     return sleep_resume(wait);
 }
 
+static void hold(const weft_op *op, bool held) {
+    weft_interval *interval = op->arg_[0].pointer;
+    if (!interval) return;
+    lock_acquire(&interval->lock);
+    interval->waiters += held ? 1 : (size_t)-1;
+    lock_release(&interval->lock);
+}
+
 static const op_kind tick_kind = {
     .name = "interval",
     .flags = OP_EXTERNAL | OP_SELECTS,
     .start = tick_start,
     .cancel = sleep_cancel,
     .resume = tick_resume,
+    .hold = hold,
 };
 
 weft_op weft_interval_tick(weft_interval *interval) {

@@ -47,6 +47,7 @@ WEFT_ASYNC(job) {
 }
 WEFT_FINALLY {
     struct job_board *board = self->job->board;
+    if (context.task->extra) locals_destroy(context.task->extra); /* they are part of the run */
     lock_acquire(&board->lock);
     job_end_run(self->job);
     lock_release(&board->lock);
@@ -65,16 +66,30 @@ static bool spawn_run(weft_job *job) {
     return true;
 }
 
+/* The wheel gives them in order, but for those that were already behind its own time when they were added. */
+static void take_due(struct lane *lane, int64_t now_ns, struct list *due) {
+    list_init(due);
+    for (struct timer *timer; (timer = wheel_pop_due(&lane->wheel, now_ns));) {
+        struct list *before = due->prev;
+        while (before != due && container_of(before, struct timer, link)->deadline_ns > timer->deadline_ns)
+            before = before->prev;
+        list_prepend(before, &timer->link);
+    }
+}
+
 /* Returns when it has to be called again. */
 static int64_t spawn_due_runs(struct lane *lane) {
     if (lane->board->paused) return WEFT_FOREVER;
     int64_t now_ns = weft_now();
-    for (struct timer *timer; (timer = wheel_pop_due(&lane->wheel, now_ns));) {
-        if (spawn_run(container_of(timer, weft_job, timer))) continue;
-        wheel_add(&lane->wheel, timer);
-        return now_ns + RETRY_NS;
+    struct list due;
+    take_due(lane, now_ns, &due);
+    bool has_failed = false;
+    list_for_each(link, &due) {
+        weft_job *job = container_of(link, weft_job, timer.link);
+        has_failed = has_failed || !spawn_run(job);
+        if (has_failed) wheel_add(&lane->wheel, &job->timer);
     }
-    return wheel_next(&lane->wheel);
+    return has_failed ? now_ns + RETRY_NS : wheel_next(&lane->wheel);
 }
 
 /* The timer never expires. It is there to be cancelled, which the kernel does when the clock is set. */

@@ -52,7 +52,9 @@ static inline int weft_job_add_child(weft_job *parent, weft_job *child, const we
     return weft_job_add_child_(parent, child, schedule, sizeof *schedule);
 }
 
-/* Releases the job, without starting its children. A run that has begun goes on to its end. */
+/* Releases the job, without starting its children. A run that has begun goes on to its end: so to free what
+ * the job uses, do it from the job itself, or from a task that needs the one token of a group that the job
+ * needs too. */
 WEFT_API void weft_job_free(weft_job *job);
 
 /* Returns how many of the runtime's jobs are started and have a run to come. */

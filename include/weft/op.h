@@ -35,12 +35,14 @@ WEFT_API WEFT_OP weft_op weft_select(const weft_op *ops, size_t count, size_t *w
 /* One await of an op that you wrote. It is valid from arm until weft_complete. */
 typedef struct weft_waiter weft_waiter;
 
-/* Starts your op. From then on exactly one weft_complete must follow, now or later, from any thread. */
+/* Starts your op. From then on exactly one weft_complete must follow, now or later, from any thread. It runs
+ * in the task, and must not block. */
 typedef void weft_arm_function(weft_waiter *waiter, void *arg);
 
 /* Asks your op to end early; weft_complete must still follow, with -ECANCELED if the op took no effect.
- * It is called at most once, after arm has returned, on the thread that cancels, and must not block. It may
- * race with your weft_complete, or follow it closely: the await does not end before it has returned. */
+ * It is called at most once, after arm has returned, in no task but on the thread that cancels, and must not
+ * block. It may race with your weft_complete, or follow it closely: the await does not end before it has
+ * returned. */
 typedef void weft_cancel_function(weft_waiter *waiter, void *arg);
 
 /* Makes an op that a callback library or another thread completes. It gives what weft_complete is given.

@@ -12,9 +12,9 @@ typedef struct {
     bool background;  /* its work does not keep the runtime's idle handlers from firing */
     weft_inline_policy inline_policy;
     const char *name;     /* for weft_pool_find, thread names and dumps */
-    const unsigned *cpus; /* the CPUs that its workers may run on; default: the process's */
+    const unsigned *cpus; /* the CPUs that its workers may run on; default: the runtime's */
     size_t cpu_count;
-    int nice;              /* its threads' nice value, -20 to 19; default: that of the thread that makes it */
+    int nice;              /* its threads' nice value, -20 to 19; default: the runtime's */
     int realtime_priority; /* 1 to 99: its threads run under SCHED_FIFO at this priority */
 } weft_pool_options;
 

@@ -27,6 +27,20 @@ static void set_name(const struct thread_options *options) {
     prctl(PR_SET_NAME, name);
 }
 
+void scheduling_read(struct scheduling *scheduling) {
+    sched_getaffinity(0, sizeof scheduling->cpus, &scheduling->cpus);
+    scheduling->policy = sched_getscheduler(0);
+    sched_getparam(0, &scheduling->parameters);
+    scheduling->nice = getpriority(PRIO_PROCESS, (id_t)gettid());
+}
+
+/* As far as the system allows: to lower a nice value again takes a privilege. */
+static void restore_scheduling(const struct scheduling *base) {
+    sched_setaffinity(0, sizeof base->cpus, &base->cpus);
+    sched_setscheduler(0, base->policy, &base->parameters);
+    setpriority(PRIO_PROCESS, (id_t)gettid(), base->nice);
+}
+
 static int set_scheduling(const weft_pool_options *options) {
     if (options->cpu_count) {
         cpu_set_t cpus;
@@ -48,6 +62,7 @@ static void *thread_main(void *arg) {
     void *main_arg = start->arg;
     set_name(start->options);
     prctl(PR_SET_TIMERSLACK, 1UL); /* or the kernel adds up to 50 µs to every sleep */
+    if (start->options->base) restore_scheduling(start->options->base);
     int error = start->options->pool ? set_scheduling(start->options->pool) : 0;
     atomic_store(&start->error, (uint32_t)error);
     futex_wake(&start->error, 1);

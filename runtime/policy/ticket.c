@@ -23,6 +23,8 @@ struct claim {
 struct ticket {
     weft_task *task;
     bool keeps_groups; /* it is listed among their users, since its turn in a strand may be far off */
+    bool has_joined;   /* its task is counted in joining_holders, without any of which the queues are not
+                          searched */
     size_t count;
     struct claim claims[];
 };
@@ -139,7 +141,7 @@ static struct ticket *find_awaited(weft_group *group) {
 }
 
 static bool grant_out_of_turn(struct pass *pass) {
-    if (!pass->runtime->reserving_groups) return false;
+    if (!pass->runtime->reserving_groups || !atomic_load(&pass->runtime->joining_holders)) return false;
     list_for_each(link, &pass->runtime->groups) {
         weft_group *group = container_of(link, weft_group, link);
         struct ticket *ticket = group->is_reserving ? find_awaited(group) : NULL;
@@ -170,7 +172,15 @@ static bool end_pass(struct pass *pass, const weft_task *own, bool may_jump) {
     return has_own;
 }
 
-void groups_reconsider(weft_runtime *rt) {
+void groups_notice_join(const weft_task *joiner) {
+    weft_runtime *rt = joiner->pool->runtime;
+    struct ticket *ticket = joiner->extra ? joiner->extra->ticket : NULL;
+    if (ticket && !ticket->has_joined) {
+        ticket->has_joined = true;
+        atomic_fetch_add(&rt->joining_holders, 1);
+    }
+    if (!atomic_load(&rt->joining_holders) || !(atomic_load(&joiner->pool->alerts) & ALERT_TOKENS_RESERVED))
+        return;
     struct pass pass;
     begin_pass(&pass, rt);
     end_pass(&pass, NULL, true);
@@ -204,6 +214,7 @@ bool ticket_redeem(struct ticket *ticket) {
 
 void ticket_release(struct ticket *ticket) {
     if (ticket->keeps_groups) use_groups(ticket, false);
+    if (ticket->has_joined) atomic_fetch_sub(&ticket->task->pool->runtime->joining_holders, 1);
     if (ticket->count == 1 && try_add(ticket->claims[0].group, 1)) return;
     struct pass pass;
     begin_pass(&pass, ticket->task->pool->runtime);

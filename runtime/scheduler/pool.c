@@ -37,7 +37,7 @@ static int start_workers(weft_pool *pool, const weft_pool_options *options) {
     }
     for (; !pool->threadless && pool->thread_count < pool->worker_count; pool->thread_count++) {
         struct worker *worker = &pool->workers[pool->thread_count];
-        struct thread_options how = {pool->name, (int)worker->index, options};
+        struct thread_options how = {pool->name, (int)worker->index, &pool->runtime->scheduling, options};
         int error = thread_start(&worker->thread, &how, worker_main, worker);
         if (error) return error;
     }

@@ -84,6 +84,7 @@ static const op_kind recv_kind = {
     .pointers = OP_POINTER(1) | OP_POINTER(2),
     .start = recv_start,
     .cancel = waitlist_cancel,
+    .hold = waitlist_hold,
 };
 
 weft_op weft_broadcast_recv(weft_broadcast *broadcast, uint64_t *cursor, void *item) {
@@ -129,6 +130,7 @@ static const op_kind changed_kind = {
     .pointers = OP_POINTER(1) | OP_POINTER(2),
     .start = changed_start,
     .cancel = waitlist_cancel,
+    .hold = waitlist_hold,
 };
 
 weft_op weft_watch_changed(weft_watch *watch, uint64_t *seen, void *item) {

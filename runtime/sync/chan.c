@@ -169,6 +169,7 @@ static const op_kind send_kind = {
     .pointers = OP_POINTER(1),
     .start = send_start,
     .cancel = waitlist_cancel,
+    .hold = waitlist_hold,
 };
 
 static const op_kind recv_kind = {
@@ -177,6 +178,7 @@ static const op_kind recv_kind = {
     .pointers = OP_POINTER(1),
     .start = recv_start,
     .cancel = waitlist_cancel,
+    .hold = waitlist_hold,
 };
 
 weft_op weft_chan_send(weft_chan *chan, const void *item) {

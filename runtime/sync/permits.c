@@ -6,11 +6,14 @@
 struct permits {
     struct waitlist list;
     size_t count;
+    size_t era; /* from 1; weft_notify_all begins a new one */
 };
 
 static void *make(size_t count) {
     struct permits *permits = waitlist_new(sizeof *permits);
-    if (permits) permits->count = count;
+    if (!permits) return NULL;
+    permits->count = count;
+    permits->era = 1;
     return permits;
 }
 
@@ -27,18 +30,24 @@ static int release(void *object, size_t most) {
     return overflows ? -EOVERFLOW : 0;
 }
 
-/* The op's second argument is how many permits it uses up. */
+/* The op's second argument is how many permits it uses up. Its third becomes the era of its first start, so
+ * that a select misses no weft_notify_all between two rounds. */
 static weft_step_ acquire_start(struct wait *wait, weft_op *op) {
     struct permits *permits = op->arg_[0].pointer;
     if (!permits) return step_ready(-EINVAL);
     lock_acquire(&permits->list.lock);
+    if (!op->arg_[2].size) op->arg_[2].size = permits->era;
+    if (op->arg_[2].size != permits->era) return waitlist_leave(&permits->list, 0);
     if (!permits->count) return waitlist_enter(&permits->list, &permits->list.waiters, wait);
     if (wait->mode != WAIT_ARM) permits->count -= op->arg_[1].size;
     return waitlist_leave(&permits->list, 0);
 }
 
-#define ACQUIRE_KIND(what) \
-    { .name = (what), .flags = OP_SELECTS, .start = acquire_start, .cancel = waitlist_cancel }
+#define ACQUIRE_KIND(what)                                                                      \
+    {                                                                                           \
+        .name = (what), .flags = OP_SELECTS, .start = acquire_start, .cancel = waitlist_cancel, \
+        .hold = waitlist_hold                                                                   \
+    }
 
 static const op_kind sem_kind = ACQUIRE_KIND("semaphore");
 static const op_kind notify_kind = ACQUIRE_KIND("notification");
@@ -73,10 +82,11 @@ int weft_notify_one(weft_notify *notify) {
 }
 
 int weft_notify_all(weft_notify *notify) {
-    struct waitlist *list = (struct waitlist *)notify;
-    if (!list) return -EINVAL;
-    lock_acquire(&list->lock);
-    waitlist_release_all(list, 0);
+    struct permits *permits = (struct permits *)notify;
+    if (!permits) return -EINVAL;
+    lock_acquire(&permits->list.lock);
+    permits->era++;
+    waitlist_release_all(&permits->list, 0);
     return 0;
 }
 

@@ -9,7 +9,7 @@ void *waitlist_new(size_t size) {
 }
 
 int waitlist_free_locked(struct waitlist *list, bool is_busy) {
-    is_busy |= !list_is_empty(&list->waiters);
+    is_busy |= !list_is_empty(&list->waiters) || atomic_load(&list->selects);
     lock_release(&list->lock);
     if (is_busy) return -EBUSY;
     memory_free(list);
@@ -40,6 +40,11 @@ void waitlist_release_all(struct waitlist *list, int64_t result) {
     waiters_claim_all(&list->waiters, &claimed);
     lock_release(&list->lock);
     waiters_complete_all(&claimed, result);
+}
+
+void waitlist_hold(const weft_op *op, bool held) {
+    struct waitlist *list = op->arg_[0].pointer;
+    if (list) atomic_fetch_add(&list->selects, held ? 1 : -1U);
 }
 
 void waitlist_cancel(struct wait *wait) {

@@ -12,6 +12,7 @@
 /* The start of each object, and the wait.object of its ops. */
 struct waitlist {
     struct lock lock;
+    atomic_uint selects; /* that name it: between its rounds a select is on no list */
     struct list waiters;
 };
 
@@ -61,6 +62,9 @@ void waiters_complete_all(struct list *claimed, int64_t result);
 
 /* Under the lock, which it lets go. */
 void waitlist_release_all(struct waitlist *list, int64_t result);
+
+/* For op_kind.hold, of an op whose first argument is the object. */
+void waitlist_hold(const weft_op *op, bool held);
 
 /* For op_kind.cancel. */
 void waitlist_cancel(struct wait *wait);

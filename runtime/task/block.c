@@ -208,7 +208,7 @@ int64_t weft_wait(weft_op op) {
         if (step.kind == STEP_READY) return step.value;
     }
     if (!task || !task->pool) return wait_as_host(&op);
-    return op.kind_->flags & OP_JOINS ? wait_as(task, &op) : -EPERM;
+    return op.kind_->flags & OP_JOINS && context.arming != task ? wait_as(task, &op) : -EPERM;
 }
 
 int64_t weft_block_on(weft_runtime *rt, weft_co co) {

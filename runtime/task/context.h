@@ -13,6 +13,8 @@ struct context {
     bool helping; /* a join is in progress: take the newest work first */
     bool worked;  /* has polled a task, quiet ones aside, since it last rested */
 
+    const weft_task *arming; /* is inside a custom op's arm, and so has its wait record in use */
+
     bool settling; /* these three: interrupt.c */
     weft_task *first_unsettled, *last_unsettled;
 

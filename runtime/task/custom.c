@@ -1,4 +1,5 @@
 /* Ops that users write. A weft_waiter is a wait record under another name. */
+#include "runtime/task/context.h"
 #include "runtime/task/wait.h"
 
 /* A weft_arg_ has room for a function pointer of any type; this is the type that casts to all of them. */
@@ -9,13 +10,20 @@ static weft_step_ custom_start(struct wait *wait, weft_op *op) {
     if (!arm) return step_ready(-EINVAL);
     wait->arg = op->arg_[1];
     wait->object = op->arg_[2].pointer;
+    const weft_task *outer = context.arming;
+    context.arming = context.task;
     arm((weft_waiter *)wait, wait->object);
+    context.arming = outer;
     return step_pending();
 }
 
+/* It runs in no task. Between a worker's polls, context.task is one that may be gone. */
 static void custom_cancel(struct wait *wait) {
     weft_cancel_function *cancel = (weft_cancel_function *)(any_function *)wait->arg.function;
+    weft_task *outer = context.task;
+    context.task = NULL;
     if (cancel) cancel((weft_waiter *)wait, wait->object);
+    context.task = outer;
 }
 
 static const op_kind custom_kind = {

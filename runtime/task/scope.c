@@ -21,8 +21,10 @@ weft_scope *weft_scope_new_(weft_runtime *rt, const weft_scope_options *options,
     copy.pool = place.pool;
     copy.priority = place.priority;
     if (!copy.limit) copy.limit = SIZE_MAX;
-    *scope = (weft_scope){
-        .runtime = rt, .options = copy, .hospitable = place.pool->task_traits & TRAIT_HOSPITABLE};
+    *scope = (weft_scope){.runtime = rt,
+                          .runtime_use = rt->uses,
+                          .options = copy,
+                          .hospitable = place.pool->task_traits & TRAIT_HOSPITABLE};
     list_init(&scope->held_back);
     list_init(&scope->running);
     list_init(&scope->ended);
@@ -103,7 +105,7 @@ static int64_t spawn_children(weft_scope *scope, weft_co co, size_t stride, size
 static int64_t spawn(weft_scope *scope, weft_co co, size_t stride, size_t count) {
     if (!scope) return -EINVAL;
     weft_runtime *rt = scope->runtime;
-    int error = spawn_enter(rt, scope->options.pool);
+    int error = rt->uses == scope->runtime_use ? spawn_enter(rt, scope->options.pool) : -ESHUTDOWN;
     if (error) return error;
     int64_t first = spawn_children(scope, co, stride, count);
     spawn_leave(rt);

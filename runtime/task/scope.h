@@ -9,6 +9,7 @@ enum { UNTIL_ALL_END, UNTIL_ONE_ENDS, UNTIL_CANCELLED_END };
 
 struct weft_scope {
     weft_runtime *runtime;
+    uint64_t runtime_use;       /* a scope may outlast its runtime, and then its pool is gone */
     weft_scope_options options; /* resolved */
     bool hospitable;
 

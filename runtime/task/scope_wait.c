@@ -17,11 +17,22 @@ struct wait *scope_take_due_waiter(weft_scope *scope) {
     return scope->waiter;
 }
 
+/* A child may itself wait on its scope, and so lead the visit back to a lock that this thread holds. */
 bool scope_visit_waiter(const struct member *member, bool (*visit)(const weft_task *waiter)) {
+    static _Thread_local const struct visited {
+        const struct visited *below;
+        const weft_scope *scope;
+    } * latest;
     weft_scope *scope = member->scope;
+    for (const struct visited *visited = latest; visited; visited = visited->below)
+        if (visited->scope == scope) return false;
+
+    struct visited here = {latest, scope};
+    latest = &here;
     lock_acquire(&scope->lock);
     bool result = scope->waiting_task && visit(scope->waiting_task);
     lock_release(&scope->lock);
+    latest = here.below;
     return result;
 }
 
@@ -59,13 +70,15 @@ static weft_step_ end_next(weft_scope *scope, struct wait *wait) {
     return step_ready(number);
 }
 
-/* A scope may be closed after its runtime has ended, when its pool is gone. */
 static weft_step_ end_close(weft_scope *scope, struct wait *wait) {
     (void)wait;
     lock_release(&scope->lock);
     take_results(&scope->ended, NULL, 0);
-    if (scope->options.pool != &scope->runtime->default_pool)
-        runtime_release_pool(scope->runtime, scope->options.pool);
+    weft_runtime *rt = scope->runtime;
+    if (scope->options.pool != &rt->default_pool && gate_enter(rt)) {
+        if (rt->uses == scope->runtime_use) atomic_fetch_sub(&scope->options.pool->users, 1);
+        gate_leave(rt);
+    }
     memory_free(scope);
     return step_ready(0);
 }
@@ -80,10 +93,8 @@ static weft_step_ end_or_wait(weft_scope *scope, struct wait *wait, ending *end)
     if (!probes) scope->waiter = wait;
     scope->waiting_task = task;
     scope->waiter_is_due = false;
-    weft_pool *pool = scope->options.pool;
-    bool tokens_reserved = task && atomic_load(&pool->alerts) & ALERT_TOKENS_RESERVED;
     lock_release(&scope->lock);
-    if (unlikely(tokens_reserved)) groups_reconsider(scope->runtime);
+    if (task) join_announce(task);
     return probes ? step_would_wait() : step_pending();
 }
 

@@ -22,8 +22,13 @@ int placement_resolve(weft_runtime *rt, weft_spawn_options *options) {
     return 0;
 }
 
+/* The task that awaits a blocking function keeps the runtime from ending as well. */
+static bool is_inside(const weft_runtime *rt) {
+    return running_task_of(rt) || (context.blocking_cancelled && context.runtime == rt);
+}
+
 int spawn_enter(weft_runtime *rt, const weft_pool *pool) {
-    if (running_task_of(rt)) return 0;
+    if (is_inside(rt)) return 0;
     if (!gate_enter(rt)) return -ESHUTDOWN;
     if (!gate_is_draining(rt) || (pool && pool->persistent && !shutdown_closes_gate(rt))) return 0;
     gate_leave(rt);
@@ -31,7 +36,7 @@ int spawn_enter(weft_runtime *rt, const weft_pool *pool) {
 }
 
 void spawn_leave(weft_runtime *rt) {
-    if (!running_task_of(rt)) gate_leave(rt);
+    if (!is_inside(rt)) gate_leave(rt);
 }
 
 static bool add_extras(weft_task *task, const weft_spawn_options *options) {

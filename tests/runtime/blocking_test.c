@@ -47,3 +47,33 @@ Test(blocking, a_function_learns_of_a_timeout_also_on_a_plain_thread) {
     cr_assert_eq(weft_wait(op), -ETIMEDOUT);
     cr_assert_eq(weft_wait(weft_blocking(NULL, NULL)), -EINVAL);
 }
+
+static int64_t spawns_when_let(void *unused) {
+    stays_inside(unused);
+    return weft_block_on(NULL, RETURNS(7));
+}
+
+Test(blocking, a_function_may_spawn_during_a_shutdown_as_its_task_may) {
+    weft_runtime *rt = runtime_of(1);
+    weft_task *task = weft_spawn_on(rt, AWAITS(weft_blocking(spawns_when_let, NULL)));
+    cr_assert_eq(weft_runtime_shutdown(rt, WEFT_SHUTDOWN_NORMAL, 0), -ETIMEDOUT);
+    may_leave = true;
+    cr_assert_eq(weft_wait(weft_join(task)), 7);
+    weft_runtime_free(rt);
+}
+
+static int64_t counts_its_cpus(void *unused) {
+    (void)unused;
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) < 0 ? -errno : CPU_COUNT(&cpus);
+}
+
+Test(blocking, a_thread_made_for_a_pinned_pool_is_not_pinned) {
+    weft_runtime *rt = runtime_of(1);
+    weft_pool *pinned =
+        weft_pool_new(rt, &(weft_pool_options){.cpus = &(unsigned){sched_getcpu()}, .cpu_count = 1});
+    weft_task *task = weft_spawn_with(rt, &(weft_spawn_options){.pool = pinned},
+                                      AWAITS(weft_blocking(counts_its_cpus, NULL)));
+    cr_assert_eq(weft_wait(weft_join(task)), counts_its_cpus(NULL));
+    weft_runtime_free(rt);
+}

@@ -213,3 +213,31 @@ Test(job, a_wall_clock_time_follows_a_change_of_that_clock) {
     weft_runtime_free(rt);
     cr_assert_str_eq(trail(), "w");
 }
+
+static void marks_end(void *unused) {
+    (void)unused;
+    weft_wait(weft_join(weft_spawn(AWAITS(weft_sleep(25)))));
+    mark(')');
+}
+
+static int64_t leaves_a_local(void *unused) {
+    static const weft_local key = {marks_end};
+    mark('(');
+    return weft_local_set(&key, unused);
+}
+
+Test(job, overdue_ones_keep_their_order_and_a_run_includes_its_destructors) {
+    weft_runtime *rt = simulation_of(1);
+    weft_spawn_options in_order = {.pool = weft_pool_new(rt, &(weft_pool_options){.fifo = true})};
+    weft_job_start(weft_job_new(rt, &in_order, MARKS('a')), NULL);
+    pass(1);
+    weft_job_start(weft_job_new(rt, &in_order, MARKS('c')), SCHEDULE(.time = 20));
+    weft_job_start(weft_job_new(rt, &in_order, MARKS('b')), SCHEDULE(.time = 10));
+    pass(1);
+    weft_job *job = started(rt, WEFT_FN(leaves_a_local, rt), SCHEDULE(.period = 10));
+    pass(40);
+    weft_job_stop(job);
+    pass(40);
+    cr_assert_str_eq(trail(), "abc()()");
+    weft_runtime_free(rt);
+}

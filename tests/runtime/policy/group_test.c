@@ -143,3 +143,17 @@ static void mix_policies(uint64_t seed) {
 Test(group, mixed_with_pools_priorities_strands_cancels_and_shutdowns_loses_no_token) {
     for (uint64_t seed = 0; seed < 27; seed++) mix_policies(seed);
 }
+
+Test(group, looking_for_a_holder_ends_when_a_child_waits_on_its_own_scope) {
+    weft_runtime *rt = with_groups(simulation_of(1));
+    weft_detach(weft_spawn_with(rt, NEEDS(0, 1, ),
+                                AWAITS(weft_join(weft_spawn_on(rt, AWAITS(weft_sleep(WEFT_SEC(1))))))));
+    weft_detach(weft_spawn_with(rt, NEEDS(0, 2, ), MARKS('y')));
+    weft_scope *scope = weft_scope_new(rt, NULL);
+    weft_scope_spawn(scope, AWAITS(weft_scope_next(scope, NULL)));
+    weft_scope_spawn(scope, WEFT_CO(joins_needy_child, DIRECTLY));
+    weft_wait(weft_sleep(WEFT_SEC(2)));
+    cr_assert_str_eq(trail(), "yc");
+    cr_assert_eq(weft_wait(weft_scope_close(scope)), 0);
+    weft_runtime_free(rt);
+}

@@ -208,3 +208,31 @@ Test(worker, a_custom_op_may_complete_at_once_time_out_or_refuse_to_be_cancelled
     cr_assert_eq(weft_wait(weft_join(task)), 4);
     weft_runtime_free(rt);
 }
+
+static void waits_in_arm(weft_waiter *waiter, void *unused) {
+    (void)unused;
+    weft_task *child = weft_spawn(RETURNS(0));
+    weft_complete(waiter, weft_wait(weft_join(child)));
+    weft_detach(child);
+}
+
+static void arms_nothing(weft_waiter *waiter, void *unused) {
+    (void)waiter;
+    (void)unused;
+}
+
+static void tells_whether_in_a_task(weft_waiter *waiter, void *unused) {
+    (void)unused;
+    weft_complete(waiter, weft_runtime_current() != NULL);
+}
+
+Test(worker, a_custom_ops_arm_cannot_wait_and_its_cancel_runs_in_no_task) {
+    cr_assert_eq(run_on(1, AWAITS(weft_custom(waits_in_arm, NULL, NULL))), -EPERM);
+    weft_runtime *rt = runtime_of(1);
+    weft_detach(weft_spawn_on(rt, WEFT_FN(respawns, NULL)));
+    cr_assert_eq(
+        weft_block_on(
+            rt, AWAITS(weft_timeout(WEFT_MS(1), weft_custom(arms_nothing, tells_whether_in_a_task, NULL)))),
+        0);
+    weft_runtime_free(rt);
+}

@@ -128,3 +128,14 @@ Test(scope, misuse_gives_errors) {
     cr_assert(!weft_scope_new(rt, &(weft_scope_options){.priority = 9}) && errno == EINVAL);
     weft_runtime_free(rt);
 }
+
+Test(scope, that_outlasts_its_runtime_refuses_spawns_even_when_there_is_a_new_one) {
+    weft_runtime *rt = runtime_of(1);
+    weft_scope *scope = weft_scope_new(
+        rt, &(weft_scope_options){.pool = weft_pool_new(rt, &(weft_pool_options){.workers = 1})});
+    weft_runtime_free(rt);
+    rt = runtime_of(1);
+    cr_assert_eq(weft_scope_spawn(scope, RETURNS(0)), -ESHUTDOWN);
+    cr_assert_eq(weft_wait(weft_scope_close(scope)), 0);
+    weft_runtime_free(rt);
+}

@@ -1,3 +1,4 @@
+#include "runtime/task/await.h"
 #include "tests/support/support.h"
 
 SUITE(select);
@@ -96,4 +97,26 @@ Test(select, two_selects_meet_on_rendezvous_channels_across_runtimes) {
     cr_assert(weft_chan_free(there) == 0 && weft_chan_free(back) == 0);
     weft_runtime_free(first);
     weft_runtime_free(second);
+}
+
+/* Each round probes the same op again. */
+Test(select, between_its_rounds_keeps_its_objects_and_misses_no_notification) {
+    weft_runtime *rt = simulation_of(1);
+    weft_notify *notify = weft_notify_new();
+    weft_sem *sem = weft_sem_new(0);
+    weft_op wait = weft_notify_wait(notify);
+    cr_assert_eq(await_probe(&wait).kind, STEP_WOULD_WAIT);
+    weft_notify_all(notify);
+    cr_assert_eq(await_probe(&wait).kind, STEP_READY);
+
+    static weft_op ops[2];
+    ops[0] = weft_sem_acquire(sem);
+    ops[1] = weft_notify_wait(notify);
+    weft_task *task = weft_spawn_on(rt, AWAITS(weft_select(ops, 2, NULL)));
+    weft_wait(weft_sleep(1));
+    weft_sem_release(sem);
+    cr_assert_eq(weft_sem_free(sem), -EBUSY);
+    cr_assert_eq(weft_wait(weft_join(task)), 0);
+    cr_assert(weft_sem_free(sem) == 0 && weft_notify_free(notify) == 0);
+    weft_runtime_free(rt);
 }
