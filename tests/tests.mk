@@ -8,6 +8,7 @@ $(UNIT_OBJECTS): WARNINGS += -Wno-conversion
 
 # Functions that tests stand in for, or make fail.
 WRAPPED += clock_gettime timerfd_create timerfd_settime
+WRAPPED += malloc aligned_alloc mi_malloc mi_malloc_aligned mi_free pthread_create io_uring_queue_init_params
 
 $(UNIT): $(UNIT_OBJECTS) $(OBJECTS)
 	@mkdir -p $(@D)
@@ -54,3 +55,4 @@ coverage:
 	+WEFT_DRIVER=epoll $(COVERED)
 	gcovr $(BUILD)/coverage --object-directory . --filter '(runtime|io|timer)/' -j $(CORES) \
 	    --txt --html-details $(BUILD)/coverage/index.html --fail-under-line 90
+include tests/soak/soak.mk

@@ -1,0 +1,146 @@
+#include "tests/support/trail.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+SUITE(inspect);
+
+static char *text_of(weft_runtime *rt, int (*writer)(weft_runtime *rt, FILE *out)) {
+    static char *text;
+    size_t size;
+    free(text);
+    FILE *out = open_memstream(&text, &size);
+    cr_assert_eq(writer(rt, out), 0);
+    cr_assert_eq(fclose(out), 0);
+    return text;
+}
+
+#define cr_assert_has(text, part) cr_assert_not_null(strstr(text, part), "no '%s' in:\n%s", part, text)
+
+struct inner {
+    weft_sem *sem;
+};
+enum { INNER_LINE = __LINE__ + 2 };
+WEFT_ASYNC(inner) {
+    WEFT_TRY(weft_sem_acquire(self->sem));
+}
+WEFT_END
+
+struct outer {
+    weft_sem *sem;
+};
+WEFT_ASYNC(outer) {
+    WEFT_TRY(WEFT_CALL(inner, self->sem));
+}
+WEFT_END
+
+Test(inspect, a_dump_shows_tasks_in_every_state_with_their_calls) {
+    weft_runtime *rt = runtime_of(1);
+    weft_sem *sem = weft_sem_new(0);
+    weft_group *group = weft_group_new(rt, 1);
+    weft_spawn_options options = {
+        .groups = &group, .group_count = 1, .name = "ho\"lder", .priority = WEFT_PRIORITY_HIGH};
+    weft_detach(weft_spawn_with(rt, &options, WEFT_CO(outer, sem)));
+    options.name = "second";
+    weft_detach(weft_spawn_with(rt, &options, RETURNS(0)));
+    struct gate gate;
+    gate_close(&gate, rt, NULL);
+    weft_detach(weft_spawn_on(rt, WEFT_CO(inner, sem)));
+
+    char site[200];
+    (void)snprintf(site, sizeof site, "waiting for semaphore %p\n    inner at %s:%d\n    outer at ",
+                   (void *)sem, __FILE__, INNER_LINE);
+    const char *dump = text_of(rt, weft_runtime_dump);
+    cr_assert_has(dump, site);
+    cr_assert_has(dump, "\"ho\\\"lder\" pool=\"default\" priority=high: waiting");
+    cr_assert_has(dump, "\"second\" pool=\"default\" priority=high: held for token");
+    cr_assert_has(dump, "\"inner\" pool=\"default\" priority=normal: runnable");
+    cr_assert_has(dump, ": running\n");
+    cr_assert_has(dump, "4 tasks\n");
+    gate_open(&gate);
+    weft_runtime_free(rt);
+    weft_sem_free(sem);
+}
+
+struct churns {
+    int depth;
+};
+WEFT_ASYNC(churns) {
+    do {
+        WEFT_TRY(self->depth % 2 ? weft_yield() : weft_sleep(WEFT_US(5)));
+        if (self->depth % 4) WEFT_TRY(WEFT_CALL(churns, self->depth - 1));
+        if (self->depth > 4) WEFT_TRY(weft_join(weft_spawn(WEFT_CO(churns, 3))));
+    } while (self->depth == 7);
+}
+WEFT_END
+
+static void check_record(const weft_task_info *task, void *faults) {
+    *(int *)faults += strcmp(task->name, "churns") != 0 || task->call_count > 4;
+}
+
+Test(inspect, records_can_be_taken_while_tasks_run) {
+    weft_runtime *rt = runtime_of(3);
+    for (int i = 0; i < 20; i++) weft_detach(weft_spawn_on(rt, WEFT_CO(churns, 7)));
+    int faults = 0;
+    int64_t seen = 0;
+    for (int i = 0; i < 1000; i++) seen += weft_runtime_tasks(rt, check_record, &faults);
+    cr_assert(faults == 0 && seen > 10000);
+    cr_assert_eq(weft_runtime_free(rt), 0);
+}
+
+Test(inspect, a_signal_writes_the_dump_even_when_the_worker_is_stuck) {
+    int ends[2], saved = dup(STDERR_FILENO);
+    cr_assert(pipe(ends) == 0 && dup2(ends[1], STDERR_FILENO) >= 0);
+    weft_runtime *rt = runtime_of(1), *other = runtime_of(1);
+    struct gate gate;
+    gate_close(&gate, rt, &(weft_spawn_options){.name = "stuck"});
+    cr_assert_eq(weft_runtime_dump_on_signal(rt, SIGUSR1), 0);
+    cr_assert_eq(weft_runtime_dump_on_signal(other, SIGUSR2), -EBUSY);
+    cr_assert_eq(weft_runtime_dump_on_signal(other, SIGKILL), -EINVAL);
+    cr_assert_eq(raise(SIGUSR1), 0);
+    char text[1000] = "";
+    for (size_t size = 0; !strstr(text, "1 task\n");)
+        size += (size_t)read(ends[0], text + size, sizeof text - 1 - size);
+    dup2(saved, STDERR_FILENO);
+    cr_assert_has(text, "\"stuck\"");
+    gate_open(&gate);
+    weft_runtime_free(rt);
+    weft_runtime_free(other);
+    cr_assert_eq(signal(SIGUSR1, SIG_DFL), SIG_DFL);
+}
+
+Test(inspect, a_trace_and_metrics_keep_names_as_text) {
+    weft_runtime *rt = runtime_of(1);
+    const char *name = "a\"b\\c\nd\x01\xc3\xa9\xff\xed\xa0\x80";
+    weft_spawn_options options = {.pool = weft_pool_new(rt, &(weft_pool_options){.workers = 1, .name = name}),
+                                  .name = name};
+    cr_assert_eq(weft_trace_stop(rt, NULL), -EINVAL);
+    cr_assert_eq(weft_trace_start(rt, 0), 0);
+    cr_assert_eq(weft_trace_start(rt, 0), -EBUSY);
+    int ends[2];
+    cr_assert_eq(pipe(ends), 0);
+    weft_wait(
+        weft_join(weft_spawn_with(rt, &options, AWAITS(weft_timeout(WEFT_MS(20), weft_ready(ends[0], 1))))));
+    weft_wait(weft_join(weft_spawn_with(rt, &options, AWAITS(weft_sleep(WEFT_MS(20))))));
+
+#define BAD "\xef\xbf\xbd"
+    const char *trace = text_of(rt, weft_trace_stop);
+    cr_assert_has(trace, "\"a\\\"b\\\\c\\nd\\u0001\xc3\xa9" BAD BAD BAD BAD "\"");
+    cr_assert_has(trace, "\"cat\":\"park\"");
+    const char *metrics = text_of(rt, weft_runtime_metrics);
+    cr_assert_has(metrics, "weft_pool_spawned_tasks_total{pool=\"a\\\"b\\\\c\\nd\x01\xc3\xa9" BAD BAD BAD BAD
+                           "\",position=\"1\"} 2\n");
+    cr_assert_has(metrics, "weft_worker_queued_tasks{pool=\"default\",position=\"0\",worker=\"0\"} 0\n");
+    weft_runtime_free(rt);
+}
+
+Test(inspect, a_failed_write_is_reported) {
+    weft_runtime *rt = runtime_of(1);
+    FILE *full = fopen("/dev/full", "w");
+    cr_assert_eq(weft_runtime_metrics(rt, full), -ENOSPC);
+    cr_assert_eq(weft_runtime_dump(rt, NULL), -EINVAL);
+    (void)fclose(full);
+    weft_runtime_free(rt);
+}

@@ -1,0 +1,13 @@
+/* Makes one allocation, thread creation or ring set-up of the library fail, and counts its live allocations.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+/* The nth from now fails, counting from 0; with a negative n, none. */
+void fail_nth(long n);
+
+/* Whether that one has been reached. */
+bool fault_was_injected(void);
+
+long live_allocations(void);
