@@ -77,7 +77,9 @@ def alone(section: str, name: str, workers: int, figure: Figure, *runs: Run) -> 
 def task_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
     for name, targets in TASK_TARGETS.items():
         for workers in worker_counts:
-            yield versus(TASKS, name, workers, [TIME], Workload(name, workers), targets)
+            # The targets are set for two workers. With any other number, Weft is only compared.
+            wanted = targets if workers == 2 else dict.fromkeys(targets)
+            yield versus(TASKS, name, workers, [TIME], Workload(name, workers), wanted)
     most = max(worker_counts)
     yield versus(TASKS, "idle_tasks", most, [MEMORY], Workload("idle_tasks", most), {"tokio": 1, "go": None})
 
