@@ -19,9 +19,77 @@ static int64_t finish(weft_process *process) {
     return result;
 }
 
+/* Reads to the end, and closes. */
+static void expect_text(weft_stream *stream, const char *expected) {
+    char text[256] = "";
+    size_t size = 0;
+    for (int64_t got; (got = weft_wait(weft_read(stream, text + size, sizeof text - 1 - size))); size += got)
+        cr_assert_gt(got, 0, "%s", weft_strerror(got));
+    cr_assert_str_eq(text, expected);
+    weft_stream_close(stream);
+}
+
 /* Reaps none. */
 static bool has_children(void) {
     return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+Test(process, pipes_carry_input_output_and_errors) {
+    int descriptors = count_descriptors();
+    weft_stream *input, *output, *errors;
+    weft_process *process =
+        shell("tr a-z A-Z; echo oops >&2; exit 3", (weft_process_options){&input, &output, &errors});
+    cr_assert_eq(run_on(1, AWAITS(weft_write_all(input, "hello", 5))), 5);
+    weft_stream_close(input);
+    expect_text(output, "HELLO");
+    expect_text(errors, "oops\n");
+    cr_assert_eq(finish(process), 3);
+    cr_assert_not(has_children());
+    cr_assert_eq(count_descriptors(), descriptors);
+}
+
+Test(process, output_and_errors_can_share_a_pipe) {
+    weft_stream *both;
+    weft_process *process =
+        shell("echo a; echo b >&2; echo c", (weft_process_options){.output = &both, .errors = &both});
+    expect_text(both, "a\nb\nc\n");
+    cr_assert_eq(finish(process), 0);
+}
+
+Test(process, starts_in_the_directory_and_environment_given) {
+    weft_stream *output;
+    setenv("OURS", "leaked", 1);
+    weft_process *process = shell(
+        "echo $(pwd -P) $THEIRS $OURS",
+        (weft_process_options){
+            .output = &output, .directory = "/proc", .environment = (const char *[]){"THEIRS=given", NULL}});
+    expect_text(output, "/proc given\n");
+    cr_assert_eq(finish(process), 0);
+}
+
+Test(process, inherits_no_descriptor_beyond_the_standard_ones) {
+    weft_runtime *rt = runtime_of(2);
+    cr_assert_geq(open("/dev/null", O_RDONLY), 0);
+    weft_stream *input, *output;
+    weft_process *process = shell("ls /proc/$$/fd; true", (weft_process_options){&input, &output, &output});
+    expect_text(output, "0\n1\n2\n");
+    weft_stream_close(input);
+    cr_assert_eq(finish(process), 0);
+    weft_runtime_free(rt);
+}
+
+Test(process, pipes_work_when_the_parent_has_no_standard_descriptors) {
+    int saved[3];
+    for (int fd = 0; fd < 3; fd++) saved[fd] = fcntl(fd, F_DUPFD, 3);
+    for (int fd = 0; fd < 3; fd++) close(fd);
+    weft_stream *input, *output, *errors;
+    weft_process *process = shell("cat; echo b >&2", (weft_process_options){&input, &output, &errors});
+    cr_assert_eq(weft_wait(weft_write_all(input, "a", 1)), 1);
+    weft_stream_close(input);
+    expect_text(output, "a");
+    expect_text(errors, "b\n");
+    cr_assert_eq(finish(process), 0);
+    for (int fd = 0; fd < 3; fd++) dup2(saved[fd], fd);
 }
 
 Test(process, dies_of_a_signal_that_the_parent_blocks_and_ignores) {
