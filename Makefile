@@ -15,6 +15,7 @@ include make/deps.mk
 ifndef INSTALLING_PACKAGES
 
 include make/library.mk
+include io/tls/tls.mk
 include examples/examples.mk
 include tests/tests.mk
 include tests/fuzz/fuzz.mk

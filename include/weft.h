@@ -22,6 +22,7 @@
 #include "weft/sync.h"
 #include "weft/task.h"
 #include "weft/time.h"
+#include "weft/tls.h"
 #include "weft/version.h"
 
 #endif

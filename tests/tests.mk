@@ -10,9 +10,9 @@ $(UNIT_OBJECTS): WARNINGS += -Wno-conversion
 WRAPPED += clock_gettime timerfd_create timerfd_settime
 WRAPPED += malloc aligned_alloc mi_malloc mi_malloc_aligned mi_free pthread_create io_uring_queue_init_params
 
-$(UNIT): $(UNIT_OBJECTS) $(OBJECTS)
+$(UNIT): $(UNIT_OBJECTS) $(OBJECTS) $(TLS_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(WRAPPED:%=-Wl,--wrap=%) $(LIBS) -lcriterion -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(WRAPPED:%=-Wl,--wrap=%) $(LIBS) $(TLS_LIBS) -lcriterion -o $@
 
 .PHONY: test test-unit test-canary test-headers test-repeat test-install coverage
 

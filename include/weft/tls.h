@@ -1,0 +1,76 @@
+/* TLS 1.2 and 1.3, in libweft-tls. A handshake turns a connected stream into a TLS stream in place. Every op
+ * on streams then works as before, but for the end:
+ *
+ * - weft_stream_finish tells the peer of a clean end, and only such an end makes a read give 0.
+ * - A connection that merely closes may have been cut short by anyone, so there a read gives -ECONNRESET.
+ * - Bytes that break the protocol, and a peer's alert, give -EPROTO from then on. */
+#ifndef WEFT_TLS_H
+#define WEFT_TLS_H
+
+#include "stream.h"
+
+/* The settings of a client or a server. Any number of streams, on any threads, may share them. */
+typedef struct weft_tls weft_tls;
+
+/* Options of weft_tls_client_new. Files are in the PEM format. */
+typedef struct {
+    const char *ca_file;   /* the certificates to trust; default: the system's */
+    const char *protocols; /* to offer through ALPN, such as "h2,http/1.1" */
+    const char *cert_file; /* a chain to show to a server that asks, its own certificate first */
+    const char *key_file;  /* that chain's key, with no passphrase */
+    bool insecure;         /* accept any certificate for any name, and so any impostor */
+} weft_tls_client_options;
+
+WEFT_API weft_tls *weft_tls_client_new_(const weft_tls_client_options *options, size_t size);
+
+/* Reads the files, on the calling thread. Returns the settings, or NULL with errno set: that of a file that
+ * cannot be read, or EINVAL. weft_tls_error(NULL) then tells more. */
+static inline weft_tls *weft_tls_client_new(const weft_tls_client_options *options) {
+    return weft_tls_client_new_(options, sizeof *options);
+}
+
+/* Options of weft_tls_server_new. Files are in the PEM format. */
+typedef struct {
+    /* At least one chain, and the key of each, with no passphrase. A client is shown the first chain that is
+     * valid for the name that it asks for (SNI), or else the very first. */
+    const char *const *cert_files;
+    const char *const *key_files;
+    size_t cert_count;
+
+    const char *protocols;      /* for ALPN, best first. A client that offers only others is refused. */
+    const char *client_ca_file; /* clients must show a chain that leads to one of these certificates */
+} weft_tls_server_options;
+
+WEFT_API weft_tls *weft_tls_server_new_(const weft_tls_server_options *options, size_t size);
+
+/* As weft_tls_client_new, for a server. */
+static inline weft_tls *weft_tls_server_new(const weft_tls_server_options *options) {
+    return weft_tls_server_new_(options, sizeof *options);
+}
+
+/* Releases the handle. Streams whose handshake has begun go on working. */
+WEFT_API void weft_tls_free(weft_tls *tls);
+
+/* Shakes hands as the client, and gives 0. The server's chain must be trusted and valid for host, a name or
+ * an IP address without a port; if not, it gives -EKEYREJECTED. It gives -EPROTO for other failures of TLS,
+ * and -EBUSY if the stream has buffered bytes or another op waits on it.
+ *
+ * The stream stays the caller's. After a cancel or a timeout the same op may be awaited again, and goes on
+ * where it stopped. After any other failure, close the stream. */
+WEFT_API WEFT_OP weft_op weft_tls_connect(weft_tls *client, weft_stream *stream, const char *host);
+
+/* The same, as the server. */
+WEFT_API WEFT_OP weft_op weft_tls_accept(weft_tls *server, weft_stream *stream);
+
+/* Returns the protocol that the handshake agreed on, or NULL. The text lasts as long as the stream. */
+WEFT_API const char *weft_tls_protocol(const weft_stream *stream);
+
+/* Returns the name that the client asked for in the handshake, or NULL. It lasts as long as the stream. */
+WEFT_API const char *weft_tls_server_name(const weft_stream *stream);
+
+/* Returns the reason for the stream's first TLS failure, in English, or NULL if it has had none. The text
+ * lasts as long as the stream. For NULL it tells why this thread last failed to make settings, until the
+ * thread makes others. */
+WEFT_API const char *weft_tls_error(const weft_stream *stream);
+
+#endif

@@ -1,0 +1,19 @@
+# libweft-tls. It is a library of its own, so that only programs that use TLS need OpenSSL.
+
+TLS_SONAME := libweft-tls.so.0
+TLS_LIBS := -lssl -lcrypto
+TLS_OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard io/tls/*.c))
+
+# libweft hides this helper, so each library has its own copy.
+TLS_BORROWED := $(BUILD)/objects/runtime/base/sized.o
+
+all: $(BUILD)/libweft-tls.so $(BUILD)/libweft-tls.a
+
+$(BUILD)/$(TLS_SONAME): $(TLS_OBJECTS) $(TLS_BORROWED) $(BUILD)/libweft.so $(VERSION_SCRIPT)
+	$(call link_shared,-L$(BUILD) -lweft $(TLS_LIBS) -pthread)
+
+$(BUILD)/libweft-tls.so: $(BUILD)/$(TLS_SONAME)
+	ln -sf $(TLS_SONAME) $@
+
+$(BUILD)/libweft-tls.a: $(TLS_OBJECTS) $(TLS_BORROWED)
+	$(link_static)
