@@ -13,6 +13,13 @@ $(EXAMPLES): $(BUILD)/examples/%: $(BUILD)/objects/examples/%.o $(BUILD)/libweft
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(filter %.o,$^) $(EXAMPLE_LIBS) $(USER_LIBS) -o $@
 
+$(addprefix $(BUILD)/examples/,echo http kv proxy): $(call objects_of,examples/common/server.c)
+$(BUILD)/examples/kv: $(call objects_of,examples/kv/*.c examples/common/bytes.c)
+$(BUILD)/examples/http: $(call objects_of,examples/http/*.c) $(BUILD)/libweft-tls.so
+$(BUILD)/examples/http: private EXAMPLE_LIBS := -lhttp_parser -lweft-tls
+
+$(BUILD)/fuzzers/kv_protocol: $(call objects_of,examples/kv/resp.c examples/common/bytes.c)
+
 .PHONY: run
 run: $(BUILD)/examples/tour
 	@$<
