@@ -18,6 +18,7 @@ include make/library.mk
 include io/tls/tls.mk
 include examples/examples.mk
 include tests/tests.mk
+include tests/clients/clients.mk
 include tests/fuzz/fuzz.mk
 include tests/models/models.mk
 include benchmarks/bench.mk
