@@ -135,15 +135,17 @@ def worker_rows() -> Iterator[Row]:
 def beside_watch_off(row: Row) -> Row:
     """The row with one more entrant: its first, run with the watch off."""
     first = row.entrants[0]
-    if first.program != "weft" or any(entrant.program == "no-watch" for entrant in row.entrants):
+    if row.name.startswith("stalled") or first.program != "weft" or any(entrant.program == "no-watch" for entrant in row.entrants):
         return row
     return replace(row, entrants=[*row.entrants, Entrant("watch off", "no-watch", first.probe)])
 
 
 def watch_rows(workers: int) -> Iterator[Row]:
     busy = versus(WATCH, "watch_busy", workers, [TIME], Workload("yield_many", workers), {})
-    quiet = versus(WATCH, "watch_quiet", 1, [CPU], Echo(1, connections=8, duration_ms=500, rate=1000), {})
-    return map(beside_watch_off, (busy, quiet))
+    paced = Echo(workers, connections=8, duration_ms=500, rate=1000)
+    yield from map(beside_watch_off, (busy, versus(WATCH, "watch_quiet", workers, [CPU], paced, {})))
+    for name in "stalled_task", "stalled_timer", "stalled_socket":
+        yield versus(WATCH, name, 2, [Figure("value", "ns", "longest")], Workload(name, 2), {})
 
 
 def all_rows(worker_counts: Sequence[int]) -> list[Row]:
