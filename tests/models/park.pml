@@ -5,7 +5,7 @@
  *   runtime/scheduler/park.c        park, parker_enter, worker_fall_asleep, worker_attach, worker_unpark,
  *                                   worker_stop_searching
  *   runtime/scheduler/pool*.[ch]    pool_notify, pool_wake_one, pool_has_work, pool_join
- *   runtime/scheduler/worker.c      run_loop, take_when_dry, steal_from_peers, keep_batch, poll_task
+ *   runtime/scheduler/worker.c      run_loop, take_when_dry, steal_from_peers, keep_batch, poll_from
  *   io/driver/driver.c              io_submit, rouse, driver_wait, driver_wake, driver_note_wake
  *
  * Holds: no wakeup is lost. Each task keeps its worker until all have started, so one that lies queued beside a

@@ -1,6 +1,6 @@
 /* A worker's ring: its owner does anything at either end while two thieves steal.
  *
- *   runtime/scheduler/ring.h       ring_push, ring_pop_oldest, ring_pop_newest
+ *   runtime/scheduler/ring.h       ring_push, ring_pop_oldest, ring_pop_newest, ring_rotate
  *   runtime/scheduler/ring.c       ring_remove, count_newer, ring_steal
  *   runtime/scheduler/schedule.c   schedule_in_ring, schedule_overflow
  *
@@ -138,6 +138,27 @@ inline ring_pop_newest() {
     od
 }
 
+/* The slot that it has filled in vain is free, so emptying it again is no step. */
+inline ring_rotate(task) {
+    d_step { load() }
+    if
+    :: LENGTH == 0 || WRAP(at_tail - at_steal) == SLOTS
+    :: else ->
+        SLOT(at_tail) = task;
+        if
+        :: d_step { !UNCHANGED; SLOT(at_tail) = 0 }
+        :: d_step {
+               UNCHANGED;
+               steal = (steal == head -> WRAP(steal + 1) : steal);
+               head = WRAP(head + 1);
+               tail = WRAP(tail + 1);
+               made++
+           }
+           d_step { take_from(at_head) }
+        fi
+    fi
+}
+
 /* count is the number of newer tasks. Nobody else writes slots, so finding it takes no step of its own. */
 inline ring_remove() {
     atomic {
@@ -174,6 +195,7 @@ active proctype owner() {
     bool pushed;
     do
     :: made < TASKS -> schedule_in_ring(made + 1); made++
+    :: made < TASKS -> ring_rotate(made + 1); atomic { forget() }
     :: ring_pop_oldest(); atomic { forget() }
     :: ring_pop_newest(); atomic { forget() }
     :: ring_remove(); atomic { forget(); wanted = 0 }

@@ -3,10 +3,10 @@
  * parent.
  *
  *   runtime/task/state.h        every transition
- *   runtime/task/suspend.c      wait_complete, wait_claim, await_suspend, arm_timer, await_settle, disarm_timer
+ *   runtime/task/suspend.c      wait_complete, wait_claim, await_suspend_flagged, arm_timer, await_settle, disarm_timer
  *   runtime/task/interrupt.c    interrupt_task, interrupt_settle, interrupt_due, weft_cancel
  *   runtime/task/join.c         join_start, start_in_select, join_cancel, join_resume, weft_detach
- *   runtime/task/run.[ch]       run_poll, task_finish
+ *   runtime/task/run.[ch]       run_poll, run_finish
  *   runtime/sync/waitlist.c     waitlist_cancel
  *
  * Holds: a task has at most one owner and is queued at most once; it resumes only when its op has completed,

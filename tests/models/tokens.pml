@@ -1,7 +1,7 @@
 /* Group tokens. Groups A and B have one token each. One task holds A while it spawns and joins a child that
  * needs B; one needs both, and so reserves B; and a last needs either, at normal or high priority.
  *
- *   runtime/policy/ticket.c    try_add, ticket_redeem, ticket_release, groups_reconsider, begin_pass, end_pass,
+ *   runtime/policy/ticket.c    try_add, ticket_redeem, ticket_release, groups_notice_join, begin_pass, end_pass,
  *                              grant_in_turn, grant_out_of_turn, find_awaited, grant, set_reserving
  *   runtime/task/join.[ch]     join_start, join_announce
  *
@@ -29,7 +29,7 @@
 byte tokens[GROUPS] = 1; /* these two are a group's word */
 bool has_queue[GROUPS];
 bool alert;
-bool child_is_joined;
+bool child_is_joined, joining_holders;
 byte needs[TASKS];
 bool is_high[TASKS], runnable[TASKS], is_done[TASKS];
 
@@ -105,7 +105,8 @@ inline end_pass(may_jump) {
     grant_in_turn();
 #ifndef BROKEN_NOBODY_JUMPS
     if
-    :: may_jump && reserving & 1 << B && claims[B] & 1 << CHILD && HAS_TOKENS(CHILD) && child_is_joined ->
+    :: may_jump && joining_holders && reserving & 1 << B &&
+       claims[B] & 1 << CHILD && HAS_TOKENS(CHILD) && child_is_joined ->
        chosen = CHILD;
        grant();
        grant_in_turn()
@@ -183,8 +184,10 @@ inline join_child() {
 #ifdef BROKEN_LOOKS_AT_ALERT_BEFORE_JOINING
     saw_alert = alert;
     child_is_joined = true;
+    joining_holders = true;
 #else
     child_is_joined = true;
+    joining_holders = true;
     saw_alert = alert;
 #endif
     if
