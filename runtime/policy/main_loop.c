@@ -64,8 +64,8 @@ weft_pool *weft_main_pool(weft_runtime *rt) {
 }
 
 static int begin(weft_runtime *rt, struct drive *drive) {
-    weft_pool *pool = weft_main_pool(rt);
-    return pool ? begin_drive(rt, pool, drive) : -errno;
+    weft_pool *pool = rt ? weft_main_pool(rt) : fail_with(-EINVAL);
+    return pool ? begin_drive(rt, pool, drive) : last_error();
 }
 
 static bool is_simulated_here(const weft_runtime *rt) {

@@ -72,15 +72,14 @@ static ALWAYS_INLINE void schedule_next(weft_task *task) {
 static ALWAYS_INLINE void schedule_last(weft_task *task) {
     weft_pool *pool = task->pool;
     struct worker *worker = own_worker(pool);
-    if (unlikely(task->route != ROUTE_LOCAL || !worker)) {
-        schedule_shared(task);
-    } else if (likely(ring_length(&worker->ring)) || atomic_load(&worker->lifo)) {
+    bool is_local = task->route == ROUTE_LOCAL && worker;
+    if (likely(is_local && (ring_length(&worker->ring) || atomic_load(&worker->lifo)))) {
         schedule_in_ring(worker, task);
         pool_notify(pool);
-    } else if (shared_queue_length(pool_queue(pool, WEFT_PRIORITY_NORMAL))) {
-        schedule_shared(task);
+    } else if (is_local && !shared_queue_length(pool_queue(pool, WEFT_PRIORITY_NORMAL))) {
+        schedule_in_slot(worker, task);
     } else {
-        schedule_next(task);
+        schedule_shared(task);
     }
 }
 
