@@ -9,6 +9,14 @@
 #include <sched.h>
 #include <sys/eventfd.h>
 
+/* ThreadSanitizer holds a handler back until its thread next runs instrumented code. A thread whose futex
+ * wait was restarted never would. */
+#ifdef WITH_TSAN
+enum { RESTART_FLAG = 0 };
+#else
+enum { RESTART_FLAG = SA_RESTART };
+#endif
+
 struct weft_signals {
     struct event event;
     sigset_t members;
@@ -52,7 +60,7 @@ static int64_t take(struct event *event) {
 static void enlist(weft_signals *set) {
     atomic_store(&set->next, atomic_load(&catcher.sets));
     atomic_store(&catcher.sets, set);
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_ONSTACK};
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = RESTART_FLAG | SA_ONSTACK};
     for (int number = 1; number < NSIG; number++) {
         if (sigismember(&set->members, number) == 1 && catcher.users[number]++ == 0)
             sigaction(number, &action, &catcher.earlier[number]);
