@@ -8,7 +8,8 @@
 #define WEFT_FOREVER INT64_MAX
 
 /* The product is of 0 when it is not used, or gcc would warn of its overflow. */
-#define WEFT_FITS_(n, unit) ((double)(n) < (double)(INT64_MAX / (unit)) && (double)(n) > (double)(INT64_MIN / (unit)))
+#define WEFT_FITS_(n, unit) \
+    ((double)(n) < (double)(INT64_MAX / (unit)) && (double)(n) > (double)(INT64_MIN / (unit)))
 #define WEFT_SCALE_(n, unit)                                                            \
     (WEFT_FITS_(n, unit) ? (int64_t)((n) * (int64_t)(WEFT_FITS_(n, unit) ? (unit) : 0)) \
      : (n) > 0           ? INT64_MAX                                                    \

@@ -9,9 +9,3 @@ static inline void *fail_with(int error) {
     errno = -error;
     return NULL;
 }
-
-/* The way back: after such a function has failed, its error, which is never 0. */
-static inline int last_error(void) {
-    int error = errno;
-    return error > 0 ? -error : -EIO;
-}

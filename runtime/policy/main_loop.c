@@ -63,11 +63,6 @@ weft_pool *weft_main_pool(weft_runtime *rt) {
     return pool || errno != EEXIST ? pool : existing_main_pool(rt);
 }
 
-static int begin(weft_runtime *rt, struct drive *drive) {
-    weft_pool *pool = rt ? weft_main_pool(rt) : fail_with(-EINVAL);
-    return pool ? begin_drive(rt, pool, drive) : last_error();
-}
-
 static bool is_simulated_here(const weft_runtime *rt) {
     return rt && rt->simulation && rt->simulation == context.simulation;
 }
@@ -82,8 +77,10 @@ int weft_main_run(weft_runtime *rt) {
         atomic_store(&rt->main_stop, 0);
         return stopped ? 0 : -EDEADLK;
     }
+    weft_pool *pool = weft_main_pool(rt);
+    if (!pool) return -errno;
     struct drive drive;
-    int error = begin(rt, &drive);
+    int error = begin_drive(rt, pool, &drive);
     if (error) return error;
     worker_run_until(drive.worker, &rt->main_stop, WEFT_FOREVER);
     if (atomic_fetch_and(&rt->main_stop, ~(uint32_t)STOP_ASKED) & STOP_FOR_GOOD) error = -ESHUTDOWN;
@@ -115,9 +112,7 @@ static size_t count_runnable(struct worker *worker) {
 }
 
 /* A simulation has one thread for all pools, so the others run meanwhile. */
-static int simulate_step(weft_runtime *rt, int64_t deadline_ns) {
-    weft_pool *pool = weft_main_pool(rt);
-    if (!pool) return -errno;
+static int simulate_step(weft_pool *pool, int64_t deadline_ns) {
     uint64_t polled = atomic_load(&pool->polled);
     do {
         if (!simulation_step(NULL, &pool->stop, deadline_ns)) return -EDEADLK;
@@ -129,9 +124,11 @@ static int simulate_step(weft_runtime *rt, int64_t deadline_ns) {
 static int run_some(weft_runtime *rt, int64_t duration, size_t most) {
     rt = runtime_or_current(rt);
     int64_t deadline_ns = time_after(weft_now(), duration);
-    if (is_simulated_here(rt)) return simulate_step(rt, deadline_ns);
+    weft_pool *pool = weft_main_pool(rt);
+    if (!pool) return -errno;
+    if (is_simulated_here(rt)) return simulate_step(pool, deadline_ns);
     struct drive drive;
-    int result = begin(rt, &drive);
+    int result = begin_drive(rt, pool, &drive);
     if (result) return result;
     size_t count;
     while (!(count = count_runnable(drive.worker)) && weft_now() < deadline_ns && !result) {

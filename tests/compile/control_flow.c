@@ -36,8 +36,8 @@ weft_op weft_sleep(int64_t duration) {
     return (weft_op){.arg_ = {{.number = duration}}};
 }
 
-weft_op weft_call(weft_co co) {
-    return weft_sleep(drive(co, false));
+weft_op weft_call_(const weft_function_ *async, int64_t (*plain)(void *), void *arg) {
+    return weft_sleep(drive((weft_co){async, plain, arg}, false));
 }
 
 weft_step_ weft_await_(weft_op *op) {

@@ -21,7 +21,7 @@ struct after {
 };
 WEFT_ASYNC(after) {
     WEFT_TRY(self->op);
-    mark(gettid() == getpid() ? self->letter : '?');
+    if (gettid() == getpid()) mark(self->letter);
     if (self->stops) weft_main_stop(NULL);
 }
 WEFT_END
