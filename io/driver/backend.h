@@ -8,6 +8,8 @@
 #include "runtime/base/lock.h"
 #include "runtime/sources.h"
 
+#include <poll.h>
+
 struct driver {
     const struct backend *backend;
     struct worker *worker; /* NULL for that of a plain thread in weft_wait */
@@ -39,6 +41,12 @@ struct order {
 };
 
 /* The rest is for backends. A request that they have taken stays theirs until they finish or return it. */
+
+/* What a request waits for. The events of poll(2) and of epoll have the same values. */
+static inline uint32_t events_of(const struct io_request *request) {
+    if (request->action == IO_POLL) return request->flags;
+    return request->action == IO_RECV ? POLLIN : POLLOUT;
+}
 
 /* Takes up to limit orders. A cancel is only ever for a request taken before. */
 size_t driver_take(struct driver *driver, struct order *orders, size_t limit);

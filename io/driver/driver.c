@@ -79,7 +79,7 @@ void io_submit(struct io_request *request) {
         wait_complete(request->wait, -errno);
         return;
     }
-    request->polling = false;
+    request->polling = request->needs_proxy = false;
     lock_acquire(&driver->lock);
     request->cancelled = false;
     add_order(driver, request, FRESH);

@@ -43,12 +43,6 @@ static void poller_destroy(struct driver *driver) {
     memory_free(poller_of(driver)->waiting);
 }
 
-/* The events of poll(2) and of epoll have the same values. */
-static uint32_t events_of(const struct io_request *request) {
-    if (request->action == IO_POLL) return request->flags;
-    return request->action == IO_RECV ? POLLIN : POLLOUT;
-}
-
 static int64_t attempt(const struct io_request *request, uint32_t ready) {
     if (request->action == IO_POLL) return ready ? (int64_t)ready : -EAGAIN;
     int flags = (int)request->flags | MSG_DONTWAIT;

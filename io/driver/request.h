@@ -24,6 +24,8 @@ struct io_request {
     uint8_t place;         /* under its lock */
     bool cancelled;        /* under its lock */
     bool polling;          /* the action found the descriptor not ready, and waits to be tried again */
+    bool needs_proxy;      /* the ring cannot poll the descriptor for these events alone */
+    int proxy_fd;          /* then, while it is in the ring: what is polled instead, or -1 */
     struct driver *driver; /* NULL until the first submit */
     struct list link;      /* under its lock */
     struct io_request *sibling;

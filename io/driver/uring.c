@@ -7,6 +7,7 @@
 
 #include <liburing.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -64,18 +65,34 @@ static void uring_destroy(struct driver *driver) {
     io_uring_queue_exit(&uring_of(driver)->ring);
 }
 
+/* The ring ends every poll of a socket whose peer has half closed, whatever that was for, so a wait for room
+ * would spin. An epoll instance that watches the socket is readable only for the events that were asked. */
+static int open_proxy(int fd, uint32_t events) {
+    int proxy_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (proxy_fd < 0 || epoll_ctl(proxy_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){events}) == 0)
+        return proxy_fd;
+    close(proxy_fd);
+    return -1;
+}
+
+static void prepare_poll(struct io_uring_sqe *sqe, struct io_request *request) {
+    uint32_t events = events_of(request);
+    request->proxy_fd = request->needs_proxy ? open_proxy(request->fd, events) : -1;
+    request->needs_proxy = request->proxy_fd >= 0;
+    io_uring_prep_poll_add(sqe, request->needs_proxy ? request->proxy_fd : request->fd,
+                           request->needs_proxy ? POLLIN : events);
+}
+
 static void prepare(struct io_uring_sqe *sqe, struct io_request *request) {
     size_t size = min(request->size, INT32_MAX);
-    if (request->polling) {
-        io_uring_prep_poll_add(sqe, request->fd, request->action == IO_RECV ? POLLIN : POLLOUT);
+    if (request->polling || request->action == IO_POLL) {
+        prepare_poll(sqe, request);
     } else if (request->action == IO_RECV) {
         io_uring_prep_recv(sqe, request->fd, request->buf, size, (int)request->flags);
     } else if (request->action == IO_SEND) {
         io_uring_prep_send(sqe, request->fd, request->buf, size, (int)request->flags);
-    } else if (request->action == IO_FILE) {
-        uring_files_prepare(sqe, container_of(request, struct file_request, base));
     } else {
-        io_uring_prep_poll_add(sqe, request->fd, request->flags);
+        uring_files_prepare(sqe, container_of(request, struct file_request, base));
     }
     io_uring_sqe_set_data(sqe, request);
 }
@@ -106,10 +123,24 @@ static bool submit_all(struct uring *uring) {
     }
 }
 
+/* Returns true if the poll has not answered what was asked, and is to be made again: through a proxy, or
+ * after one has answered, on the descriptor itself. */
+static bool repeats_poll(struct io_request *request, int result) {
+    bool had_proxy = request->needs_proxy;
+    if (had_proxy) close(request->proxy_fd);
+    request->needs_proxy = !had_proxy && result >= 0 &&
+                           !((uint32_t)result & (events_of(request) | POLLERR | POLLHUP | POLLNVAL));
+    return request->needs_proxy || (had_proxy && result >= 0);
+}
+
 /* Older kernels give -EAGAIN on a non-blocking socket. An -ECANCELED that nobody asked for means that the
  * thread that submitted the request has exited, as one that drove the main pool may. */
 static void complete(struct uring *uring, struct io_request *request, int result) {
     bool was_polling = request->polling;
+    if ((was_polling || request->action == IO_POLL) && repeats_poll(request, result)) {
+        driver_retry(&uring->driver, request);
+        return;
+    }
     bool not_ready = result == -EAGAIN && request->action != IO_FILE;
     request->polling = not_ready && request->action != IO_POLL;
     if ((was_polling && result >= 0) || not_ready || result == -EINTR || result == -ECANCELED) {
