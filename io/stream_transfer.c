@@ -183,9 +183,12 @@ bool transfer_has_memory(const struct use *use) {
     return *offloaded_flag(use) || use->request.action != IO_POLL;
 }
 
-/* After a halt it is begun again, to learn the reason. */
+/* After a halt it is begun again, to learn the reason. A timeout of 0 has now had its try: only a start may
+ * refuse to wait, so further steps go pending and are cancelled. */
 int64_t transfer_result(struct use *use) {
-    int64_t result = use->request.wait->result;
+    struct wait *wait = use->request.wait;
+    if (unlikely(wait->mode == WAIT_TRY)) wait->mode = WAIT_BLOCK;
+    int64_t result = wait->result;
     bool moved = transfer_has_memory(use);
     *offloaded_flag(use) = false;
     if (result < 0) return atomic_load(&use->halts) ? -EAGAIN : result;
