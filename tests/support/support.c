@@ -36,7 +36,7 @@ static void count_if_waiting(const weft_task_info *task, void *count) {
     *(size_t *)count += task->state == WEFT_TASK_WAITING;
 }
 
-static size_t count_waiting(weft_runtime *rt) {
+size_t count_waiting(weft_runtime *rt) {
     size_t count = 0;
     weft_runtime_tasks(rt, count_if_waiting, &count);
     return count;

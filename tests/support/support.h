@@ -24,6 +24,9 @@ void pause_for(int64_t duration);
 /* Keeps the CPU busy, even in a task. */
 void compute_for(int64_t duration);
 
+/* How many of the runtime's tasks wait for an op. */
+size_t count_waiting(weft_runtime *rt);
+
 /* Returns once this many of the runtime's tasks wait for an op. */
 void until_waiting(weft_runtime *rt, size_t count);
 

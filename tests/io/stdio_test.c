@@ -1,0 +1,81 @@
+/* Descriptors that are shared with others, as standard input and output are. */
+#include "tests/support/links.h"
+#include "tests/support/scratch.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <termios.h>
+#include <unistd.h>
+
+SCRATCH_SUITE(stdio);
+
+static char buf[16];
+
+/* The one worker has to serve the write while the read waits. */
+static void expect_to_work_in_blocking_mode(int read_fd, int write_fd) {
+    weft_runtime *rt = runtime_of(1);
+    int descriptors = count_descriptors();
+    struct link link = {weft_stream_from_fd(dup(read_fd)), weft_stream_from_fd(dup(write_fd))};
+    cr_assert_eq(ON(rt, weft_timeout(WEFT_MS(2), weft_read(link.reader, buf, 8))), -ETIMEDOUT);
+    weft_task *reader = start_waiting(rt, weft_read_exact(link.reader, buf, 4));
+    cr_assert_eq(ON(rt, weft_write_all(link.writer, "text", 4)), 4);
+    cr_assert(join_idly(reader) == 4 && memcmp(buf, "text", 4) == 0);
+    reader = start_waiting(rt, weft_read(link.reader, buf, 8));
+    cr_assert(weft_stream_shutdown(link.reader, SHUT_RDWR) == 0 && join_idly(reader) == 0);
+    cr_assert_eq((fcntl(read_fd, F_GETFL) | fcntl(write_fd, F_GETFL)) & O_NONBLOCK, 0);
+    link_close(link);
+    cr_assert_eq(count_descriptors(), descriptors);
+    cr_assert_eq(weft_runtime_free(rt), 0);
+}
+
+Test(stdio, a_pipe_keeps_its_mode_and_blocks_no_worker) {
+    int ends[2];
+    cr_assert_eq(pipe(ends), 0);
+    expect_to_work_in_blocking_mode(ends[0], ends[1]);
+}
+
+Test(stdio, both_sides_of_a_terminal_keep_their_mode_and_block_no_worker) {
+    int master = posix_openpt(O_RDWR | O_NOCTTY);
+    cr_assert(master >= 0 && unlockpt(master) == 0);
+    int terminal = open(ptsname(master), O_RDWR | O_NOCTTY);
+    struct termios settings;
+    cr_assert_eq(tcgetattr(terminal, &settings), 0);
+    cfmakeraw(&settings);
+    cr_assert_eq(tcsetattr(terminal, TCSANOW, &settings), 0);
+    expect_to_work_in_blocking_mode(terminal, master);
+    expect_to_work_in_blocking_mode(master, terminal);
+}
+
+static void expect_file_to_go_on_from_its_position(int fd) {
+    weft_runtime *rt = runtime_of(1);
+    cr_assert_eq(write(fd, "one\n", 4), 4);
+    weft_stream *stream = weft_stream_from_fd(dup(fd));
+    cr_assert(ON(rt, weft_write_all(stream, "two\n", 4)) == 4 &&
+              weft_wait(weft_write(stream, "end", 3)) == 3);
+    cr_assert(lseek(fd, 0, SEEK_CUR) == 11 && lseek(fd, 2, SEEK_SET) == 2);
+    cr_assert(ON(rt, weft_timeout(0, weft_read(stream, buf, 2))) == 2 && memcmp(buf, "e\n", 2) == 0);
+    weft_op line = weft_read_until(stream, buf, 8, "\n", 1), rest = weft_read(stream, buf, 8);
+    cr_assert(ON(rt, weft_select(&line, 1, NULL)) == 4 && memcmp(buf, "two\n", 4) == 0);
+    cr_assert_eq(ON(rt, weft_select(&line, 1, NULL)), -ENODATA);
+    cr_assert(ON(rt, rest) == 3 && ON(rt, rest) == 0 && weft_wait(weft_select(&rest, 1, NULL)) == 0);
+    weft_stream_close(stream);
+    cr_assert(close(fd) == 0 && weft_runtime_free(rt) == 0);
+}
+
+Test(stdio, a_file_is_read_and_written_at_its_shared_position) {
+    expect_file_to_go_on_from_its_position(open("file", O_RDWR | O_CREAT, 0600));
+    expect_file_to_go_on_from_its_position(memfd_create("file", 0));
+}
+
+Test(stdio, devices_and_the_wrong_direction_give_the_systems_answer) {
+    weft_runtime *rt = runtime_of(1);
+    weft_stream *null = weft_stream_from_fd(open("/dev/null", O_RDONLY));
+    weft_stream *full = weft_stream_from_fd(open("/dev/full", O_WRONLY));
+    cr_assert(ON(rt, weft_read(null, buf, 8)) == 0 && ON(rt, weft_write(null, buf, 8)) == -EBADF);
+    cr_assert_eq(ON(rt, weft_write_all(full, buf, 8)), -ENOSPC);
+    link_close((struct link){null, full});
+    int directory = open(".", O_RDONLY);
+    cr_assert(!weft_stream_from_fd(directory) && errno == EISDIR && close(directory) == 0);
+    cr_assert_eq(weft_runtime_free(rt), 0);
+}

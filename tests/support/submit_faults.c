@@ -1,0 +1,26 @@
+#include "tests/support/submit_faults.h"
+
+#include <stdatomic.h>
+
+struct io_uring;
+int __real_io_uring_submit(struct io_uring *ring);
+int __wrap_io_uring_submit(struct io_uring *ring);
+
+static atomic_int to_fail, failure, failed;
+
+void submits_fail(int count, int error) {
+    failure = error;
+    to_fail = count;
+}
+
+int submits_failed(void) {
+    return failed;
+}
+
+int __wrap_io_uring_submit(struct io_uring *ring) {
+    int left = to_fail;
+    while (left > 0 && !atomic_compare_exchange_weak(&to_fail, &left, left - 1)) continue;
+    if (left <= 0) return __real_io_uring_submit(ring);
+    failed++;
+    return -failure;
+}

@@ -1,0 +1,9 @@
+/* io_uring_submit, as the library sees it in the unit program. */
+#pragma once
+
+/* Has the next `count` calls fail with this errno, and take nothing from the queue. A count of 0 ends that.
+ */
+void submits_fail(int count, int error);
+
+/* How many calls have failed so far. */
+int submits_failed(void);
