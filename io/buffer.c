@@ -32,7 +32,7 @@ bool buffer_reserve(struct buffer **buffer, size_t room, size_t first_size) {
 }
 
 void buffer_consume(struct buffer **buffer, size_t size) {
-    if (size == buffer_size(*buffer)) {
+    if (size >= buffer_size(*buffer)) {
         memory_free(*buffer);
         *buffer = NULL;
         return;

@@ -89,8 +89,9 @@ void *bound_open(const char *address, int type, const struct tuning *tuning) {
     struct endpoint endpoint;
     weft_address addresses[MOST_ADDRESSES];
     int error = tuning_is_valid(tuning) ? endpoint_parse(address, &endpoint) : -EINVAL;
-    int count = error ? error : list_candidates(&endpoint, tuning->ipv6_only, addresses);
-    if (count < 0) return fail_with(count);
+    if (error) return fail_with(error);
+    int count = list_candidates(&endpoint, tuning->ipv6_only, addresses);
+    if (count <= 0) return fail_with(count);
     for (int i = 0;; i++) {
         struct bound *bound = open_at(&addresses[i], type, tuning);
         if (bound || i + 1 >= count || (errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL)) return bound;

@@ -26,7 +26,7 @@ WEFT_ASYNC(converses) {
     WEFT_TRY(weft_copy(self->server, self->server));
     WEFT_TRY(weft_ready(weft_stream_fd(self->client), POLLIN));
     WEFT_TRY(weft_read_exact(self->client, self->buf, 1));
-    WEFT_RETURN(self->buf[0]);
+    WEFT_RETURN((unsigned char)self->buf[0]);
 }
 WEFT_FINALLY {
     link_close((struct link){self->server, self->client});
