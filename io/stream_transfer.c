@@ -137,9 +137,11 @@ static int64_t try_read(weft_stream *stream, struct iovec memory, uint32_t *even
 
 static int64_t try_write(weft_stream *stream, const struct iovec *parts, size_t count, uint32_t *events) {
     struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = min(count, IOV_MAX)};
+    int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
     switch (stream->medium) {
     case MEDIUM_SOCKET:
-        return result_of(sendmsg(stream->descriptor.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
+        return result_of(count == 1 ? send(stream->descriptor.fd, parts->iov_base, parts->iov_len, flags)
+                                    : sendmsg(stream->descriptor.fd, &message, flags));
     case MEDIUM_LAYER:
         return stream->layer->write(stream->layer_state, parts->iov_base, parts->iov_len, events);
     case MEDIUM_NONBLOCKING: return move_plainly(&stream->writing, parts, count, 0);
@@ -165,7 +167,8 @@ int64_t transfer_write(weft_stream *stream, const struct iovec *parts, size_t co
     struct use *use = &stream->writing;
     int halted = transfer_check_halts(use, -EPIPE);
     if (unlikely(halted <= 0)) return halted;
-    if (count == 1 && suits_driver(use)) return submit(use, IO_SEND, MSG_NOSIGNAL, *parts);
+    if (count == 1 && suits_driver(use) && !io_would_go_alone())
+        return submit(use, IO_SEND, MSG_NOSIGNAL, *parts);
     uint32_t events = POLLOUT;
     int64_t result = try_write(stream, parts, count, &events);
     return result == TRANSFER_PENDING ? result : or_await(use, result, events);

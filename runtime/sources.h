@@ -43,6 +43,9 @@ void driver_free(struct driver *driver);
 /* Whether any I/O is in flight. Any thread; no system call. */
 bool driver_is_active(const struct driver *driver);
 
+/* Whether just one request is new, which driver_wait would submit in the same system call. */
+bool driver_has_one_for_wait(const struct driver *driver);
+
 /* Submits what is new and completes what is done. The worker or the watch; does nothing if the other is at
  * it. */
 void driver_poll(struct driver *driver);

@@ -159,6 +159,16 @@ void driver_note_wake(struct driver *driver) {
         eventfd_read(driver->wake_fd, &count);
 }
 
+bool driver_has_one_for_wait(const struct driver *driver) {
+    return driver->backend == &uring_backend && atomic_load(&driver->orders) == 1;
+}
+
+bool io_would_go_alone(void) {
+    const struct worker *worker = context.worker;
+    return worker && !ring_length(&worker->ring) && !atomic_load(&worker->lifo) &&
+           !atomic_load(&worker->driver->orders);
+}
+
 bool driver_is_active(const struct driver *driver) {
     return atomic_load(&driver->active);
 }

@@ -26,6 +26,7 @@ struct io_request {
     bool polling;          /* the action found the descriptor not ready, and waits to be tried again */
     bool needs_proxy;      /* the ring cannot poll the descriptor for these events alone */
     int proxy_fd;          /* then, while it is in the ring: what is polled instead, or -1 */
+    bool was_drained;      /* the last receive left nothing, so the next had better wait before it tries */
     struct driver *driver; /* NULL until the first submit */
     struct list link;      /* under its lock */
     struct io_request *sibling;
@@ -35,6 +36,10 @@ struct io_request {
  * thread to a driver of its own. wait_complete follows. It makes no system call: the worker submits a whole
  * tick's requests at once. */
 void io_submit(struct io_request *request);
+
+/* Whether a request made now would have its system call to itself, so that the op may as well make its own.
+ */
+bool io_would_go_alone(void);
 
 /* Any thread, while the op has not resumed. The request ends with -ECANCELED, unless it has taken effect. */
 void io_cancel(struct io_request *request);

@@ -89,6 +89,7 @@ static void prepare(struct io_uring_sqe *sqe, struct io_request *request) {
         prepare_poll(sqe, request);
     } else if (request->action == IO_RECV) {
         io_uring_prep_recv(sqe, request->fd, request->buf, size, (int)request->flags);
+        if (request->was_drained) sqe->ioprio = IORING_RECVSEND_POLL_FIRST;
     } else if (request->action == IO_SEND) {
         io_uring_prep_send(sqe, request->fd, request->buf, size, (int)request->flags);
     } else {
@@ -135,7 +136,12 @@ static bool repeats_poll(struct io_request *request, int result) {
 
 /* Older kernels give -EAGAIN on a non-blocking socket. An -ECANCELED that nobody asked for means that the
  * thread that submitted the request has exited, as one that drove the main pool may. */
-static void complete(struct uring *uring, struct io_request *request, int result) {
+static void complete(struct uring *uring, const struct io_uring_cqe *cqe) {
+    struct io_request *request = io_uring_cqe_get_data(cqe);
+    int result = cqe->res;
+    if (request->action == IO_RECV)
+        request->was_drained =
+            uring->ring.flags & IORING_SETUP_COOP_TASKRUN && !(cqe->flags & IORING_CQE_F_SOCK_NONEMPTY);
     bool was_polling = request->polling;
     if ((was_polling || request->action == IO_POLL) && repeats_poll(request, result)) {
         driver_retry(&uring->driver, request);
@@ -160,7 +166,7 @@ static void reap(struct uring *uring) {
                 uring->wake_is_armed = false;
                 driver_note_wake(&uring->driver);
             } else if (cqes[i]->user_data != OF_CANCEL) {
-                complete(uring, io_uring_cqe_get_data(cqes[i]), cqes[i]->res);
+                complete(uring, cqes[i]);
             }
         }
         io_uring_cq_advance(&uring->ring, count);
@@ -186,23 +192,30 @@ static bool arm_wake(struct uring *uring) {
     return uring->wake_is_armed;
 }
 
-/* It enters the kernel itself, since not every liburing can pass NO_IOWAIT. */
+/* What io_uring_submit does before it enters the kernel. Returns the number of entries that the kernel has
+ * yet to take; if it takes fewer, it does not wait. Release: pairs with the kernel's load of the tail. */
+static unsigned publish_queue(struct io_uring *ring) {
+    ring->sq.sqe_head = ring->sq.sqe_tail;
+    io_uring_smp_store_release(ring->sq.ktail, ring->sq.sqe_tail);
+    return io_uring_sq_ready(ring);
+}
+
+/* One system call submits the last requests and waits. It is made here, since not every liburing can pass
+ * NO_IOWAIT. */
 static void uring_wait(struct driver *driver, int64_t deadline_ns) {
     struct uring *uring = uring_of(driver);
     bool can_be_woken = arm_wake(uring);
-    if (!submit_all(uring) || !can_be_woken) return;
-
-    struct __kernel_timespec timeout;
-    struct io_uring_getevents_arg arg = {0};
-    if (deadline_ns != WEFT_FOREVER) {
-        int64_t left_ns = deadline_ns - system_now();
-        if (left_ns <= 0) return;
-        timeout = (struct __kernel_timespec){left_ns / NS_PER_SECOND, left_ns % NS_PER_SECOND};
-        arg.ts = (uintptr_t)&timeout;
+    int64_t left_ns = deadline_ns == WEFT_FOREVER ? deadline_ns : deadline_ns - system_now();
+    fill_queue(uring);
+    if (!can_be_woken || left_ns <= 0 || atomic_load(&driver->orders)) {
+        submit_all(uring);
+        return;
     }
+    struct __kernel_timespec timeout = {left_ns / NS_PER_SECOND, left_ns % NS_PER_SECOND};
+    struct io_uring_getevents_arg arg = {.ts = deadline_ns == WEFT_FOREVER ? 0 : (uintptr_t)&timeout};
     unsigned flags = IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG |
                      (uring->ring.features & IORING_FEAT_NO_IOWAIT ? IORING_ENTER_NO_IOWAIT : 0);
-    syscall(SYS_io_uring_enter, uring->ring.ring_fd, 0, 1, flags, &arg, sizeof arg);
+    syscall(SYS_io_uring_enter, uring->ring.ring_fd, publish_queue(&uring->ring), 1, flags, &arg, sizeof arg);
 }
 
 static int uring_descriptor(const struct driver *driver) {

@@ -125,6 +125,8 @@ static OUT_OF_LINE weft_task *take_when_dry(struct worker *worker) {
     weft_task *task =
         worker->pool->fifo ? pool_take(worker->pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_NORMAL) : NULL;
     if (task) return task;
+    if (driver_has_one_for_wait(worker->driver) && !pool_has_work(worker->pool))
+        return NULL; /* saves a system call */
     while (tick(worker) < worker->next_batch_ns) cpu_relax();
     task = take_urgent(worker);
     if (!task) task = take_local(worker);
