@@ -123,7 +123,7 @@ static bool open_site(struct site *site, const struct arguments *arguments) {
                                                                    .key_files = &arguments->key,
                                                                    .cert_count = 1,
                                                                    .protocols = "http/1.1"});
-        if (!site->tls) return fprintf(stderr, "%s\n", weft_tls_error(NULL)), false;
+        if (!site->tls) return fprintf(stderr, "%s\n", weft_tls_new_error()), false;
     }
     return true;
 }

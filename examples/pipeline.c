@@ -88,7 +88,7 @@ WEFT_ASYNC(run_line) {
     WEFT_TRY(weft_scope_wait(self->stages, NULL, 0));
 }
 WEFT_FINALLY {
-    WEFT_DO(weft_scope_close(self->stages));
+    WEFT_DO(weft_scope_free(self->stages));
     weft_chan_free(self->line->numbers);
     weft_chan_free(self->line->squares);
 }

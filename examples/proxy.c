@@ -56,7 +56,7 @@ WEFT_ASYNC(relay) {
             WEFT_SELECT(NULL, weft_scope_next(self->pumps, NULL), weft_sleep(self->route->idle_time / 4)));
 }
 WEFT_FINALLY {
-    WEFT_DO(weft_scope_close(self->pumps));
+    WEFT_DO(weft_scope_free(self->pumps));
     weft_stream_close(self->target);
     server_hang_up(self->server, self->client);
 }

@@ -119,7 +119,7 @@ static weft_step_ copy_file_start(struct wait *wait, weft_op *op) {
 
 static const op_kind copy_file_kind = {.name = "copy", .flags = OP_EXTERNAL, .start = copy_file_start};
 
-weft_op weft_copy_file(weft_file *from, int64_t offset, int64_t size, weft_stream *to) {
+weft_op weft_copy_file(weft_file *from, int64_t size, int64_t offset, weft_stream *to) {
     if (!from || !to || offset < 0 || size < 0) return invalid_op();
     if (size == 0) return weft_flush(to);
     return (weft_op){&copy_file_kind,

@@ -167,7 +167,7 @@ weft_op weft_stream_finish(weft_stream *stream) {
     return write_op(stream, NULL, 0, FINISHES);
 }
 
-weft_op weft_write_vector(weft_stream *stream, const struct iovec *parts, size_t count) {
+weft_op weft_write_all_vector(weft_stream *stream, const struct iovec *parts, size_t count) {
     if (count == 0) return weft_flush(stream);
     if (!stream || !parts || count > INT32_MAX / sizeof *parts) return invalid_op();
     return (weft_op){&vector_kind, .arg_ = {{stream}, {.constant = parts}, {.size = count}}};

@@ -27,13 +27,13 @@ $(CONFIGURED): $(BUILD)/%: %.in
 renew_cache = if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" -eq 0 ]; then PATH=$$PATH:/sbin $(LDCONFIG); fi
 
 .PHONY: install uninstall installed-files
-installed-files: $(foreach name,$(LIBRARIES),$(BUILD)/lib$(name).so.0 $(BUILD)/lib$(name).a) $(MAN_PAGES)/weft.3
+installed-files: $(foreach name,$(LIBRARIES),$(BUILD)/lib$(name).so.1 $(BUILD)/lib$(name).a) $(MAN_PAGES)/weft.3
 
 install: installed-files $(CONFIGURED)
 	$(call put,include/weft.h,$(INCLUDEDIR))
 	$(call put,include/weft/*.h,$(INCLUDEDIR)/weft)
-	$(call put,$(LIBRARIES:%=$(BUILD)/lib%.so.0) $(LIBRARIES:%=$(BUILD)/lib%.a),$(LIBDIR))
-	$(foreach name,$(LIBRARIES),ln -sf lib$(name).so.0 '$(DESTDIR)$(LIBDIR)/lib$(name).so' &&) true
+	$(call put,$(LIBRARIES:%=$(BUILD)/lib%.so.1) $(LIBRARIES:%=$(BUILD)/lib%.a),$(LIBDIR))
+	$(foreach name,$(LIBRARIES),ln -sf lib$(name).so.1 '$(DESTDIR)$(LIBDIR)/lib$(name).so' &&) true
 	$(call put,$(filter %.pc,$(CONFIGURED)),$(LIBDIR)/pkgconfig)
 	$(call put,$(filter %.cmake,$(CONFIGURED)),$(LIBDIR)/cmake/weft)
 	$(call put,$(MAN_PAGES)/*.3,$(MANDIR)/man3)

@@ -7,7 +7,7 @@ CORES := $(shell nproc)
 
 version_part = $(shell sed -n 's/^.define WEFT_VERSION_$1 //p' include/weft/version.h)
 VERSION := $(call version_part,MAJOR).$(call version_part,MINOR).$(call version_part,PATCH)
-SONAME := libweft.so.0
+SONAME := libweft.so.1
 LIBRARIES := weft $(if $(wildcard io/tls/tls.mk),weft-tls)
 
 # Warnings are errors with gcc 12 and clang 14, and in CI. A warning that a later compiler has learned must not

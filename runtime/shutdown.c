@@ -1,4 +1,5 @@
 /* Closing the gate, and waiting until no task is left. */
+#include "runtime/base/duration.h"
 #include "runtime/policy/main_loop.h"
 #include "runtime/runtime.h"
 #include "runtime/scheduler/simulation.h"
@@ -98,8 +99,8 @@ int shutdown_for_good(weft_runtime *rt) {
     return shut_down(rt, WEFT_SHUTDOWN_FINAL, true, WEFT_FOREVER);
 }
 
-int weft_runtime_shutdown(weft_runtime *rt, weft_shutdown_mode mode, int64_t deadline) {
+int weft_runtime_shutdown(weft_runtime *rt, weft_shutdown_mode mode, int64_t duration) {
     rt = runtime_or_current(rt);
     if (!rt || (unsigned)mode > WEFT_SHUTDOWN_FORCE) return -EINVAL;
-    return shut_down(rt, mode, mode == WEFT_SHUTDOWN_FORCE, deadline);
+    return shut_down(rt, mode, mode == WEFT_SHUTDOWN_FORCE, time_after(weft_now(), duration));
 }

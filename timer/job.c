@@ -225,7 +225,7 @@ static int64_t next_run(const weft_job *job) {
     return job->started ? job->timer.deadline_ns : WEFT_FOREVER;
 }
 
-int64_t weft_job_next(weft_job *job) {
+int64_t weft_job_due(weft_job *job) {
     if (!lock_board_of(job)) return WEFT_FOREVER;
     int64_t time_ns = next_run(job);
     lock_release(&job->board->lock);
@@ -278,7 +278,7 @@ size_t weft_jobs_pending(weft_runtime *rt) {
     return pending;
 }
 
-int64_t weft_jobs_next(weft_runtime *rt) {
+int64_t weft_jobs_earliest(weft_runtime *rt) {
     int64_t time_ns = WEFT_FOREVER;
     struct job_board *board = lock_board(rt);
     if (!board) return time_ns;

@@ -103,7 +103,7 @@ WEFT_ASYNC(serve) {
     WEFT_DO(weft_timeout(DRAIN_TIME, weft_scope_wait(self->server->connections, NULL, 0)));
 }
 WEFT_FINALLY {
-    WEFT_DO(weft_scope_close(self->server->connections));
+    WEFT_DO(weft_scope_free(self->server->connections));
     weft_cancel(self->chores);
     WEFT_DO(weft_join(self->chores));
     weft_sem_free(self->server->vacancies);

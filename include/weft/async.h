@@ -44,6 +44,7 @@ typedef struct weft_function_ {
     size_t size; /* of the user's struct */
     size_t align;
     int line;
+    unsigned flags; /* 0; for later versions, which must still run functions compiled with this one */
 } weft_function_;
 
 /* Starts an op for the running task. The step function returns what this returns. */
@@ -71,7 +72,7 @@ WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*pl
 #ifndef __clang__
 #if __INCLUDE_LEVEL__
 #pragma GCC system_header
-# 75 __FILE__
+# 76 __FILE__
 #endif
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wuninitialized"
@@ -219,7 +220,7 @@ WEFT_OP static inline weft_co weft_co_(const weft_function_ *async, int64_t (*pl
                                                                 int64_t weft_input_);                        \
     linkage const weft_function_ *WEFT_DESCRIBE_(name)(void) {                                               \
         static const weft_function_ weft_description_ = {                                                    \
-            weft_step_##name##_, #name, __FILE__, sizeof(struct name), _Alignof(struct name), __LINE__};     \
+            weft_step_##name##_, #name, __FILE__, sizeof(struct name), _Alignof(struct name), __LINE__, 0};  \
         return &weft_description_;                                                                           \
     }                                                                                                        \
     _Pragma("GCC diagnostic push")                                                                           \

@@ -2,12 +2,15 @@
  *
  * - A function that makes an object returns it, or NULL with errno set. Any other failure is a negative
  *   errno.
- * - Options are a pointer to a struct. NULL, or a zero field, means the default. Options and strings may be
- *   locals: they are copied before anything waits.
+ * - Options are a pointer to a struct. NULL, or a zero field, means the default. Options, paths, addresses
+ * and names may be locals: they are copied before anything waits. An awaited op's buffers and out pointers
+ * may not.
  * - In a task, a NULL runtime means the task's own. Close, free and cancel accept NULL.
+ * - What has a descriptor is released by _close, and all else by _free; either way only once. A channel's
+ * _close only ends its sending. A _free that returns an int may refuse, and then has freed nothing.
  * - Time is int64_t nanoseconds on the monotonic clock. Arithmetic saturates; a negative duration is zero.
  * - Any function may be called from any thread.
- * - Names that end in an underscore serve the macros and inline functions. Do not use them directly. */
+ * - WEFT_API, and names that end in an underscore, serve the headers. Do not use them directly. */
 #ifndef WEFT_BASE_H
 #define WEFT_BASE_H
 
@@ -68,7 +71,8 @@ typedef struct weft_op {
     weft_arg_ arg_[5];
 } weft_op;
 
-/* Describes a negative result in English. The text is static. */
+/* Describes a negative result in English; after a function that sets errno, pass -errno. The text is static.
+ */
 WEFT_API const char *weft_strerror(int64_t result);
 
 #endif

@@ -1,5 +1,5 @@
 /* Channels. Items are copied in and out. All of this works between runtimes, from plain threads through
- * weft_wait, in weft_select, and without waiting through weft_try. An op that gives an error has moved no
+ * weft_wait, in weft_select, and without waiting through weft_attempt. An op that gives an error has moved no
  * item.
  *
  * Each _new returns NULL with errno set: EINVAL for an item size of 0, EOVERFLOW for a size that cannot be,
@@ -33,8 +33,9 @@ WEFT_API void weft_chan_close(weft_chan *chan);
 /* Frees the channel, and drops any items in it. */
 WEFT_API int weft_chan_free(weft_chan *chan);
 
-/* A channel on which every reader gets every item. A reader is no more than a cursor: the number of the item
- * that it wants next. Sends never wait; they overwrite the oldest item. */
+/* A channel on which each reader gets every item, unless it lags by more than the capacity. A reader is no
+ * more than a cursor: the number of the item that it wants next. Sends never wait; they overwrite the oldest
+ * item. */
 typedef struct weft_broadcast weft_broadcast;
 
 /* Makes a broadcast that keeps the latest capacity items; at least one. */
@@ -71,7 +72,7 @@ WEFT_API int64_t weft_watch_get(weft_watch *watch, void *item);
 
 /* Waits until the value is newer than *seen (0: has seen none), copies it, updates *seen and gives 0. Gives
  * -EPIPE once the watch is closed and its last value has been seen. */
-WEFT_API WEFT_OP weft_op weft_watch_changed(weft_watch *watch, uint64_t *seen, void *item);
+WEFT_API WEFT_OP weft_op weft_watch_changed(weft_watch *watch, int64_t *seen, void *item);
 
 /* Ends every op that waits with -EPIPE. The value stays. */
 WEFT_API void weft_watch_close(weft_watch *watch);

@@ -1,5 +1,5 @@
 /* Datagram sockets: UDP, and Unix datagrams. Any number of ops may wait on one at once. A cancelled op has
- * sent or received nothing. All of them work in weft_select and weft_try. */
+ * sent or received nothing. All of them work in weft_select and weft_attempt. */
 #ifndef WEFT_DGRAM_H
 #define WEFT_DGRAM_H
 

@@ -1,6 +1,6 @@
-/* Files and directories. These ops go through io_uring, or else to the blocking pool, so a slow disk holds no
- * worker. Each gives the errors of its system call. One that is cancelled either has done nothing and gives
- * -ECANCELED, or runs to its end and gives its result; those of several steps say what they leave. */
+/* Files and directories. These ops go through io_uring, or else to threads of their own, so a slow disk holds
+ * no worker. Each gives the errors of its system call. One that is cancelled either has done nothing and
+ * gives -ECANCELED, or runs to its end and gives its result; those of several steps say what they leave. */
 #ifndef WEFT_FILE_H
 #define WEFT_FILE_H
 

@@ -22,8 +22,9 @@ typedef struct {
 WEFT_API weft_job *weft_job_new_(weft_runtime *rt, const weft_spawn_options *options, size_t size,
                                  weft_co co);
 
-/* Makes a stopped job, each of whose runs is a copy of co, spawned with these options. An idle job is one of
- * WEFT_PRIORITY_IDLE. Returns it, or NULL with errno set as weft_spawn_with does. */
+/* Makes a stopped job, each of whose runs is a copy of co, spawned with these options. What co points to must
+ * outlast every run. An idle job is one of WEFT_PRIORITY_IDLE. Returns it, or NULL with errno set as
+ * weft_spawn_with does. */
 static inline weft_job *weft_job_new(weft_runtime *rt, const weft_spawn_options *options, weft_co co) {
     return weft_job_new_(rt, options, sizeof *options, co);
 }
@@ -40,7 +41,7 @@ static inline int weft_job_start(weft_job *job, const weft_job_schedule *schedul
 WEFT_API int weft_job_stop(weft_job *job);
 
 /* Returns when the job is next due, on weft_now's clock, or WEFT_FOREVER if it is stopped. */
-WEFT_API int64_t weft_job_next(weft_job *job);
+WEFT_API int64_t weft_job_due(weft_job *job);
 
 WEFT_API int weft_job_add_child_(weft_job *parent, weft_job *child, const weft_job_schedule *schedule,
                                  size_t size);
@@ -60,8 +61,8 @@ WEFT_API void weft_job_free(weft_job *job);
 /* Returns how many of the runtime's jobs are started and have a run to come. */
 WEFT_API size_t weft_jobs_pending(weft_runtime *rt);
 
-/* Returns the earliest weft_job_next of the runtime's jobs. */
-WEFT_API int64_t weft_jobs_next(weft_runtime *rt);
+/* Returns the earliest weft_job_due of the runtime's jobs, or WEFT_FOREVER. */
+WEFT_API int64_t weft_jobs_earliest(weft_runtime *rt);
 
 /* Lets no run of any job begin until weft_jobs_resume. Returns 0, -EINVAL or -ENOMEM. */
 WEFT_API int weft_jobs_pause(weft_runtime *rt);

@@ -42,7 +42,7 @@ WEFT_API int weft_listener_address(const weft_listener *listener, weft_address *
 
 /* Waits for a connection, stores it in *conn for the caller to close, and gives 0. It rides out aborted
  * connections and a lack of descriptors. A cancelled accept has taken no connection. Any number may wait at
- * once, and it works in weft_select and weft_try. */
+ * once, and it works in weft_select and weft_attempt. */
 WEFT_API WEFT_OP weft_op weft_accept(weft_listener *listener, weft_stream **conn);
 
 /* Releases the handle. Accepts that already wait end with -EBADF, and once they have, the address is free: a

@@ -35,9 +35,10 @@ typedef struct {
     size_t call_count;
 } weft_task_info;
 
-/* Calls visit for each live task, with a record that lasts for the call. The runtime runs on, so each record
- * is of its own moment, and a task that starts, ends or moves meanwhile may be missed. visit runs under no
- * lock, after all records have been taken. Returns the number of tasks, -EINVAL or -ENOMEM. */
+/* Calls visit for each live task, with a record that lasts, with all that it points to, for the call. The
+ * runtime runs on, so each record is of its own moment, and a task that starts, ends or moves meanwhile may
+ * be missed. visit runs under no lock, after all records have been taken. Returns the number of tasks,
+ * -EINVAL or -ENOMEM. */
 WEFT_API int64_t weft_runtime_tasks(weft_runtime *rt, void (*visit)(const weft_task_info *task, void *arg),
                                     void *arg);
 
@@ -51,11 +52,11 @@ WEFT_API int weft_runtime_dump_on_signal(weft_runtime *rt, int signal);
 
 /* Starts to record polls, steals, parks and I/O completions. It keeps the latest max_events (default 100,000)
  * of about 100 bytes each. Returns 0, -EINVAL, -ENOMEM, or -EBUSY if it is recording already. */
-WEFT_API int weft_trace_start(weft_runtime *rt, size_t max_events);
+WEFT_API int weft_runtime_trace_start(weft_runtime *rt, size_t max_events);
 
 /* Ends the recording, and writes it in the Chrome trace format, which Perfetto opens; or drops it if out is
  * NULL. Returns 0, -EINVAL if nothing is being recorded, or the error of a write. */
-WEFT_API int weft_trace_stop(weft_runtime *rt, FILE *out);
+WEFT_API int weft_runtime_trace_stop(weft_runtime *rt, FILE *out);
 
 /* Writes the counters and queue depths of every pool and worker in Prometheus's text format. Returns 0 or an
  * error. */

@@ -5,16 +5,16 @@
 #include "base.h"
 
 /* Keeps outside cancels and timeouts from op, which therefore runs to its end; later awaits see them again.
- * A timeout inside the shield works. */
+ * A timeout inside the shield works, as in weft_shield(weft_timeout(duration, op)). */
 static inline WEFT_OP weft_op weft_shield(weft_op op) {
     op.shielded_ = 1;
     return op;
 }
 
 /* Does op now if it need not wait, and returns its result; else does nothing and returns -EAGAIN. It takes
- * every op that weft_select takes, and the locks (-EINVAL for others). It works anywhere, and ignores
- * cancels. */
-WEFT_API int64_t weft_try(weft_op op);
+ * every op that weft_select takes, and the others that say so (-EINVAL for the rest). It works anywhere, and
+ * ignores cancels. */
+WEFT_API int64_t weft_attempt(weft_op op);
 
 /* Waits until one of the ops can take effect, lets that one alone do so, stores its index in *which (which
  * may be NULL) and gives its result. Among those that are ready the choice is random. The others lose

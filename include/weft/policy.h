@@ -12,7 +12,8 @@
 WEFT_API weft_group *weft_group_new(weft_runtime *rt, unsigned tokens);
 
 /* Returns the group of this name; if there is none, makes it with this many tokens. With 0 tokens it only
- * looks. Returns NULL with errno set: ENOENT, or EINVAL if the group has another number of tokens. */
+ * looks. All callers get the same group, which is not counted: leave it to end with the runtime. Returns NULL
+ * with errno set: ENOENT, or EINVAL if the group has another number of tokens. */
 WEFT_API weft_group *weft_group_named(weft_runtime *rt, const char *name, unsigned tokens);
 
 /* Returns 0, or -EBUSY while a task holds or waits for a token, or a job or idle handler names the group. */
@@ -56,13 +57,13 @@ typedef struct {
     uint64_t peak;        /* the most that outstanding has been */
     uint64_t total;       /* tasks submitted */
     uint64_t handoffs;    /* times that a submitter left waiting tasks to a worker */
-} weft_strand_stats;
+} weft_strand_info;
 
-WEFT_API int weft_strand_read_stats_(weft_strand *strand, weft_strand_stats *stats, size_t size);
+WEFT_API int weft_strand_stats_(weft_strand *strand, weft_strand_info *stats, size_t size);
 
 /* Reads the counters, all at one moment. Returns 0 or -EINVAL. */
-static inline int weft_strand_read_stats(weft_strand *strand, weft_strand_stats *stats) {
-    return weft_strand_read_stats_(strand, stats, sizeof *stats);
+static inline int weft_strand_stats(weft_strand *strand, weft_strand_info *stats) {
+    return weft_strand_stats_(strand, stats, sizeof *stats);
 }
 
 /* Returns 0, or -EBUSY while it has tasks. */
@@ -77,8 +78,8 @@ WEFT_API weft_idle_handler *weft_idle_handler_new_(weft_runtime *rt, weft_pool *
 
 /* Spawns a copy of co, with these options, each time that the watched pool's last worker runs out of work; or
  * for NULL, the last worker of all pools but background ones. Tasks that wait for a token, a timer or I/O are
- * not work, and neither are idle handlers' own. It stops at a shutdown. Returns the handler, or NULL with
- * errno set. */
+ * not work, and neither are idle handlers' own. It stops at a shutdown. What co points to must outlast every
+ * run. Returns the handler, or NULL with errno set. */
 static inline weft_idle_handler *weft_idle_handler_new(weft_runtime *rt, weft_pool *watched,
                                                        const weft_spawn_options *options, weft_co co) {
     return weft_idle_handler_new_(rt, watched, options, sizeof *options, co);

@@ -8,7 +8,7 @@
 typedef enum {
     WEFT_DRIVER_AUTO,  /* as the variable WEFT_DRIVER says; else io_uring if it works, else epoll */
     WEFT_DRIVER_URING, /* io_uring, or an error */
-    WEFT_DRIVER_EPOLL, /* epoll, with files on the blocking pool */
+    WEFT_DRIVER_EPOLL, /* epoll, with files on threads of their own */
 } weft_driver;
 
 /* Whether a spawn into a pool starts its task on the spawning thread, before the spawn returns. */
@@ -32,7 +32,7 @@ typedef struct {
      * still does. It runs on the watch's thread, so it must be brief. The name lasts for the call. */
     void (*on_stall)(void *context, const char *task_name, int64_t held_for);
     int64_t stall_time;
-    bool no_watch; /* no thread rescues what is stranded behind a slow task */
+    bool no_rescue; /* no thread rescues what is stranded behind a slow task */
 
     /* For tests: the runtime starts no thread, and runs its tasks inside the weft_wait calls of the thread
      * that made it, in an order that the seed chooses. That thread's clock starts at 1 s, stands still while
@@ -66,11 +66,10 @@ typedef enum {
     WEFT_SHUTDOWN_FORCE,
 } weft_shutdown_mode;
 
-/* Shuts the runtime down, and waits until no task is left or weft_now reaches the deadline. It may be
- * called again with a later deadline or a stronger mode; weft_runtime_free must still follow.
- * Returns 0, -EINVAL, the errors of weft_runtime_free, or -ETIMEDOUT: then weft_runtime_tasks tells what
- * still runs. */
-WEFT_API int weft_runtime_shutdown(weft_runtime *rt, weft_shutdown_mode mode, int64_t deadline);
+/* Shuts the runtime down, and waits until no task is left, for at most the duration. It may be called again,
+ * with a stronger mode too; weft_runtime_free must still follow. Returns 0, -EINVAL, the errors of
+ * weft_runtime_free, or -ETIMEDOUT: then weft_runtime_tasks tells what still runs. */
+WEFT_API int weft_runtime_shutdown(weft_runtime *rt, weft_shutdown_mode mode, int64_t duration);
 
 /* Spawns co on the runtime and waits for it as weft_wait does. Returns its result, or WEFT_NOT_STARTED with
  * errno set. */

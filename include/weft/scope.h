@@ -4,7 +4,7 @@
  *     try-join all:  the same, with cancel_on_error
  *     race:          spawn each; weft_scope_next
  *
- * In each case the cleanup awaits weft_scope_close, after which no child runs. So children may point into
+ * In each case the cleanup awaits weft_scope_free, after which no child runs. So children may point into
  * their parent's frame. One op may wait on a scope at a time; a second gives -EBUSY. */
 #ifndef WEFT_SCOPE_H
 #define WEFT_SCOPE_H
@@ -26,13 +26,13 @@ typedef struct {
 
 WEFT_API weft_scope *weft_scope_new_(weft_runtime *rt, const weft_scope_options *options, size_t size);
 
-/* Returns an empty scope, or NULL with errno set. It must be closed with weft_scope_close. */
+/* Returns an empty scope, or NULL with errno set. It must be freed with weft_scope_free. */
 static inline weft_scope *weft_scope_new(weft_runtime *rt, const weft_scope_options *options) {
     return weft_scope_new_(rt, options, sizeof *options);
 }
 
-/* Starts co as a child, and returns its number; or an error, and then nothing ran. In a cancelled scope it
- * starts cancelled. */
+/* Starts co as a child, and returns its number; or -EINVAL, -ENOMEM or -ESHUTDOWN, and then nothing ran. In a
+ * cancelled scope it starts cancelled. */
 WEFT_API int64_t weft_scope_spawn(weft_scope *scope, weft_co co);
 
 WEFT_API int64_t weft_scope_spawn_each_(weft_scope *scope, const struct weft_function_ *function,
@@ -45,8 +45,8 @@ WEFT_API int64_t weft_scope_spawn_each_(weft_scope *scope, const struct weft_fun
                            _Generic((frames), struct name * : (frames), const struct name * : (frames)), (count))
 
 /* Waits until no child runs. Gives 0, or the first negative result that a child has had. Stores the result of
- * child i in results[i], if i is below count and weft_scope_next has not taken it. It always waits: a cancel
- * or timeout goes on to the children. */
+ * child i in results[i] (results may be NULL), if i is below count and weft_scope_next has not taken it. It
+ * always waits: a cancel or timeout goes on to the children, and shows only in their results. */
 WEFT_API WEFT_OP weft_op weft_scope_wait(weft_scope *scope, int64_t *results, size_t count);
 
 /* Waits for the next child to end, stores its result in *result (which may be NULL), and gives its number.
@@ -60,6 +60,6 @@ WEFT_API void weft_scope_cancel(weft_scope *scope);
 
 /* Cancels the children, waits until none runs and frees the scope, even in a cancelled task. Gives 0, also
  * for NULL. Gives -EBUSY, and does nothing, while another op waits on the scope. */
-WEFT_API WEFT_OP weft_op weft_scope_close(weft_scope *scope);
+WEFT_API WEFT_OP weft_op weft_scope_free(weft_scope *scope);
 
 #endif

@@ -1,7 +1,7 @@
 /* Byte streams: TCP, Unix sockets, pipes, terminals, plain files and TLS.
  *
  * One op that reads and one that writes may wait on a stream at a time; a second gives -EBUSY. Every op that
- * reads works in weft_select and weft_try.
+ * reads works in weft_select and weft_attempt.
  *
  * A stream has an input and an output buffer, each only while there are bytes in it. Buffered and plain ops
  * mix freely: the bytes keep their order. */
@@ -31,20 +31,23 @@ WEFT_API WEFT_OP weft_op weft_read(weft_stream *stream, void *buf, size_t size);
 WEFT_API WEFT_OP weft_op weft_read_exact(weft_stream *stream, void *buf, size_t size);
 
 /* Reads up to and including the delimiter, of 1 to 8 bytes, and gives the number of bytes. Gives -EMSGSIZE if
- * the first size bytes do not hold the delimiter. Otherwise it ends as weft_read_exact does. */
+ * the first size bytes do not hold the delimiter, and -ENODATA if the stream ends without one; then they stay
+ * buffered, for weft_consume to drop. The delimiter may be a local. Otherwise it ends as weft_read_exact
+ * does. */
 WEFT_API WEFT_OP weft_op weft_read_until(weft_stream *stream, void *buf, size_t size, const void *delimiter,
                                          size_t delimiter_size);
 
 /* Waits until at least `least` bytes are buffered, points *data at them and gives their number, which is less
- * only at the end. They last until the next op that reads, weft_consume or the close. While it waits for the
- * first byte the stream holds no buffer, so this is how to keep many idle connections. */
+ * only at the end. A cancel leaves them buffered. They last until the next op that reads, weft_consume or the
+ * close. While it waits for the first byte the stream holds no buffer, so this is how to keep many idle
+ * connections. */
 WEFT_API WEFT_OP weft_op weft_peek(weft_stream *stream, size_t least, const char **data);
 
 /* Drops the first size buffered bytes. Returns 0, -EINVAL if there are fewer, or -EBUSY while an op reads. */
 WEFT_API int weft_consume(weft_stream *stream, size_t size);
 
 /* Writes up to size bytes, after any that are buffered, and gives their number. A cancelled write has taken
- * none. A peer that is gone gives -EPIPE or -ECONNRESET, and no signal. It works in weft_try. */
+ * none. A peer that is gone gives -EPIPE or -ECONNRESET, and no signal. It works in weft_attempt. */
 WEFT_API WEFT_OP weft_op weft_write(weft_stream *stream, const void *buf, size_t size);
 
 /* Writes all size bytes, and gives size. After an error or a cancel, weft_stream_written tells how far it
@@ -52,10 +55,11 @@ WEFT_API WEFT_OP weft_op weft_write(weft_stream *stream, const void *buf, size_t
 WEFT_API WEFT_OP weft_op weft_write_all(weft_stream *stream, const void *buf, size_t size);
 
 /* As weft_write_all, for several parts in as few system calls as will do. The array may be a local. */
-WEFT_API WEFT_OP weft_op weft_write_vector(weft_stream *stream, const struct iovec *parts, size_t count);
+WEFT_API WEFT_OP weft_op weft_write_all_vector(weft_stream *stream, const struct iovec *parts, size_t count);
 
 /* As weft_write_all, but the bytes may stay in the output buffer, of 16 KiB, until the next flush or plain
- * write. It waits only when they do not fit. */
+ * write. It waits only when they do not fit. Up to 16,000 bytes are taken whole or not at all, memory
+ * permitting, so a cancel tears no line. */
 WEFT_API WEFT_OP weft_op weft_write_buffered(weft_stream *stream, const void *buf, size_t size);
 
 /* Writes out what is buffered, and gives 0. After a cancel the rest is still buffered. */
@@ -72,7 +76,7 @@ WEFT_API WEFT_OP weft_op weft_copy(weft_stream *from, weft_stream *to);
 /* Writes size bytes of the file, from the offset on, and gives their number, which is less only if the file
  * ends first. It reads no faster than the stream takes them. Keep both handles open until it has ended. After
  * an error or a cancel, weft_stream_written tells how far it got. */
-WEFT_API WEFT_OP weft_op weft_copy_file(weft_file *from, int64_t offset, int64_t size, weft_stream *to);
+WEFT_API WEFT_OP weft_op weft_copy_file(weft_file *from, int64_t size, int64_t offset, weft_stream *to);
 
 /* A half close that loses nothing: flushes, tells the peer that no more will come, and gives 0. Reads go on.
  * After a cancel it may be tried again. */
@@ -82,13 +86,14 @@ WEFT_API WEFT_OP weft_op weft_stream_finish(weft_stream *stream);
  * 0 and writes with -EPIPE, and the handle stays valid. Returns 0 or an error. */
 WEFT_API int weft_stream_shutdown(weft_stream *stream, int how);
 
-/* Releases the handle, and drops what is buffered. Ops that already wait end with -EBADF, and none may start
- * afterwards: to stop another task that uses the stream, shut it down, or cancel and join that task. */
+/* Releases the handle, and drops what is buffered. With input unread, TCP resets the connection, and the peer
+ * may lose the last bytes written. Ops that already wait end with -EBADF, and none may start afterwards: to
+ * stop another task that uses the stream, shut it down, or cancel and join that task. */
 WEFT_API void weft_stream_close(weft_stream *stream);
 
 /* Waits until a descriptor that stays yours is ready for one of these events of poll(2), and gives those that
  * it has, which may be POLLERR or POLLHUP. Any number may wait on one descriptor, but it must stay open until
- * they have ended. It takes nothing from the descriptor, and works in weft_select and weft_try. */
+ * they have ended. It takes nothing from the descriptor, and works in weft_select and weft_attempt. */
 WEFT_API WEFT_OP weft_op weft_ready(int fd, int events);
 
 #endif

@@ -16,7 +16,7 @@ typedef struct weft_mutex weft_mutex;
 /* Makes an unlocked mutex. */
 WEFT_API weft_mutex *weft_mutex_new(void);
 
-/* Gives 0 once the caller holds it, or -EDEADLK if it did already. weft_try takes this op. */
+/* Gives 0 once the caller holds it, or -EDEADLK if it did already. weft_attempt takes this op. */
 WEFT_API WEFT_OP weft_op weft_mutex_lock(weft_mutex *mutex);
 
 /* Returns 0, or -EPERM unless the caller holds it: so a cleanup may always try. */
@@ -31,7 +31,7 @@ typedef struct weft_rwlock weft_rwlock;
 /* Makes an unlocked lock. */
 WEFT_API weft_rwlock *weft_rwlock_new(void);
 
-/* Gives 0 once the caller is one of its readers. weft_try takes this op, and the next. */
+/* Gives 0 once the caller is one of its readers. weft_attempt takes this op, and the next. */
 WEFT_API WEFT_OP weft_op weft_rwlock_read(weft_rwlock *rwlock);
 
 /* Gives 0 once the caller is its writer. Both give -EDEADLK to the writer itself. */
@@ -53,7 +53,7 @@ typedef struct weft_sem weft_sem;
 /* Makes a semaphore with this many permits. */
 WEFT_API weft_sem *weft_sem_new(size_t permits);
 
-/* Takes a permit, and gives 0. weft_select and weft_try take this op. */
+/* Takes a permit, and gives 0. weft_select and weft_attempt take this op. */
 WEFT_API WEFT_OP weft_op weft_sem_acquire(weft_sem *sem);
 
 /* Adds a permit. Returns 0, or -EOVERFLOW if there are SIZE_MAX. */
@@ -68,7 +68,7 @@ typedef struct weft_notify weft_notify;
 /* Makes one with no notification stored. */
 WEFT_API weft_notify *weft_notify_new(void);
 
-/* Gives 0 once notified. weft_select and weft_try take this op. */
+/* Gives 0 once notified. weft_select and weft_attempt take this op. */
 WEFT_API WEFT_OP weft_op weft_notify_wait(weft_notify *notify);
 
 /* Wakes the longest waiter; if there is none, stores one notification, and no more, for the next. Returns 0
@@ -82,13 +82,14 @@ WEFT_API int weft_notify_all(weft_notify *notify);
 /* Frees it. */
 WEFT_API int weft_notify_free(weft_notify *notify);
 
-/* A flag that is set once, and that any number of tasks can wait for. */
+/* A flag that is set once, and that any number of tasks can wait for. It cancels no task by itself. */
 typedef struct weft_cancel_token weft_cancel_token;
 
 /* Makes a token that is not cancelled. */
 WEFT_API weft_cancel_token *weft_cancel_token_new(void);
 
-/* Gives 0 once the token is cancelled. weft_select takes this op, and weft_try of it asks without waiting. */
+/* Gives 0 once the token is cancelled. weft_select takes this op, and weft_attempt of it asks without
+ * waiting. */
 WEFT_API WEFT_OP weft_op weft_cancel_token_wait(weft_cancel_token *token);
 
 /* Ends every wait on it, present and future. */
@@ -117,7 +118,7 @@ typedef struct weft_once weft_once;
 WEFT_API weft_once *weft_once_new(void);
 
 /* Gives 0 if it has been done. Gives 1 if the caller is to do it, and then to call weft_once_end. Waits while
- * another is at it, and gives -EDEADLK to that one itself. weft_try takes this op. */
+ * another is at it, and gives -EDEADLK to that one itself. weft_attempt takes this op. */
 WEFT_API WEFT_OP weft_op weft_once_begin(weft_once *once);
 
 /* Says that it is done; or that it has failed, and the next in line is to try. Returns 0, or -EPERM unless

@@ -49,8 +49,9 @@ WEFT_API WEFT_OP weft_op weft_sleep(int64_t duration);
 WEFT_API WEFT_OP weft_op weft_sleep_until(int64_t time);
 
 /* Cancels op, and op alone, if it has not ended within the duration, and then turns its -ECANCELED into
- * -ETIMEDOUT. An op that took effect all the same gives its result. Any op will do, calls included; timeouts
- * nest, and an outer cancel or timeout wins. A duration of 0 tries once. */
+ * -ETIMEDOUT. An op that took effect all the same gives its result. Any op will do, calls included, but no
+ * timeout reaches into a shield; timeouts nest, and an outer cancel or timeout wins. A duration of 0 tries
+ * once. For a deadline, pass deadline - weft_now(). */
 static inline WEFT_OP weft_op weft_timeout(int64_t duration, weft_op op) {
     uint64_t limit = duration > 0 ? (uint64_t)duration + 1 : 1;
     if (duration != WEFT_FOREVER && !op.shielded_ && (!op.limit_ || limit < op.limit_)) op.limit_ = limit;
@@ -72,7 +73,7 @@ typedef enum {
 WEFT_API weft_interval *weft_interval_new(int64_t period, weft_missed_ticks missed_ticks);
 
 /* Waits for the next tick, and gives the number of whole periods by which it is late. A cancelled op has
- * taken no tick. weft_select and weft_try take it. */
+ * taken no tick. weft_select and weft_attempt take it. */
 WEFT_API WEFT_OP weft_op weft_interval_tick(weft_interval *interval);
 
 /* Returns 0, or -EBUSY while an op waits. */

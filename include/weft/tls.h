@@ -24,7 +24,7 @@ typedef struct {
 WEFT_API weft_tls *weft_tls_client_new_(const weft_tls_client_options *options, size_t size);
 
 /* Reads the files, on the calling thread. Returns the settings, or NULL with errno set: that of a file that
- * cannot be read, or EINVAL. weft_tls_error(NULL) then tells more. */
+ * cannot be read, or EINVAL. weft_tls_new_error() then tells more. */
 static inline weft_tls *weft_tls_client_new(const weft_tls_client_options *options) {
     return weft_tls_client_new_(options, sizeof *options);
 }
@@ -48,6 +48,10 @@ static inline weft_tls *weft_tls_server_new(const weft_tls_server_options *optio
     return weft_tls_server_new_(options, sizeof *options);
 }
 
+/* Returns why this thread last failed to make settings, in English, or NULL. The text lasts until the thread
+ * makes others. */
+WEFT_API const char *weft_tls_new_error(void);
+
 /* Releases the handle. Streams whose handshake has begun go on working. */
 WEFT_API void weft_tls_free(weft_tls *tls);
 
@@ -69,8 +73,7 @@ WEFT_API const char *weft_tls_protocol(const weft_stream *stream);
 WEFT_API const char *weft_tls_server_name(const weft_stream *stream);
 
 /* Returns the reason for the stream's first TLS failure, in English, or NULL if it has had none. The text
- * lasts as long as the stream. For NULL it tells why this thread last failed to make settings, until the
- * thread makes others. */
+ * lasts as long as the stream. */
 WEFT_API const char *weft_tls_error(const weft_stream *stream);
 
 #endif

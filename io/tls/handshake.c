@@ -98,5 +98,5 @@ const char *weft_tls_server_name(const weft_stream *stream) {
 }
 
 const char *weft_tls_error(const weft_stream *stream) {
-    return stream ? ask(stream, reason_of) : settings_last_reason();
+    return ask(stream, reason_of);
 }

@@ -14,7 +14,7 @@ enum { MAX_CHAINS = 65536, MAX_PROTOCOLS_SIZE = 4096 };
 
 static _Thread_local char last_reason[REASON_SIZE];
 
-const char *settings_last_reason(void) {
+const char *weft_tls_new_error(void) {
     return last_reason[0] ? last_reason : NULL;
 }
 

@@ -14,6 +14,3 @@ struct weft_tls {
     size_t context_count;
     SSL_CTX *contexts[]; /* one for each of a server's chains. A session starts with the first. */
 };
-
-/* Why this thread last failed to make settings, or NULL. */
-const char *settings_last_reason(void);

@@ -1,6 +1,6 @@
 # libweft-tls. It is a library of its own, so that only programs that use TLS need OpenSSL.
 
-TLS_SONAME := libweft-tls.so.0
+TLS_SONAME := libweft-tls.so.1
 TLS_LIBS := -lssl -lcrypto
 TLS_OBJECTS := $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard io/tls/*.c))
 

@@ -64,7 +64,7 @@ void trace_recorded_poll(weft_task *task, void (*poll)(weft_task *task)) {
     trace_record(pool, TRACE_POLL, name, start_ns, id);
 }
 
-int weft_trace_start(weft_runtime *rt, size_t max_events) {
+int weft_runtime_trace_start(weft_runtime *rt, size_t max_events) {
     rt = runtime_or_current(rt);
     if (!rt || runtime_is_forked(rt)) return rt ? -ECHILD : -EINVAL;
     if (!max_events) max_events = DEFAULT_EVENTS;
@@ -135,7 +135,7 @@ static int write_trace(FILE *out, const struct trace *trace) {
     return text_finish(out);
 }
 
-int weft_trace_stop(weft_runtime *rt, FILE *out) {
+int weft_runtime_trace_stop(weft_runtime *rt, FILE *out) {
     rt = runtime_or_current(rt);
     if (!rt || runtime_is_forked(rt)) return rt ? -ECHILD : -EINVAL;
     lock_acquire(&rt->trace_lock);

@@ -14,7 +14,7 @@ struct weft_strand {
 
     struct lock lock;
     struct list queues[WEFT_PRIORITY_REALTIME]; /* highest priority first */
-    weft_strand_stats stats;
+    weft_strand_info stats;
 };
 
 /* A submit that is running the strand's tasks on its own thread. */
@@ -50,7 +50,7 @@ weft_strand *weft_strand_new_(weft_runtime *rt, const weft_strand_options *optio
     return strand;
 }
 
-int weft_strand_read_stats_(weft_strand *strand, weft_strand_stats *stats, size_t size) {
+int weft_strand_stats_(weft_strand *strand, weft_strand_info *stats, size_t size) {
     if (!strand || !stats) return -EINVAL;
     if (runtime_is_forked(strand->runtime)) return -ECHILD;
     lock_acquire(&strand->lock);
@@ -60,8 +60,8 @@ int weft_strand_read_stats_(weft_strand *strand, weft_strand_stats *stats, size_
 }
 
 int weft_strand_free(weft_strand *strand) {
-    weft_strand_stats stats;
-    int error = weft_strand_read_stats(strand, &stats);
+    weft_strand_info stats;
+    int error = weft_strand_stats(strand, &stats);
     if (error) return strand ? error : 0;
     if (stats.outstanding) return -EBUSY;
     runtime_detach(strand->runtime, &strand->attachment);

@@ -71,7 +71,7 @@ static void look_at_worker(struct worker *worker, struct look *look) {
 
     look->any_stuck = true;
     if (same_poll) notice_stall(worker, look);
-    if (worker->pool->worker_count == 1 || worker->pool->runtime->options.no_watch) return;
+    if (worker->pool->worker_count == 1 || worker->pool->runtime->options.no_rescue) return;
     schedule_rescue(worker, same_poll);
     interrupt_due(worker);
     driver_poll(worker->driver);
@@ -116,7 +116,7 @@ void watch_rouse(weft_pool *pool) {
 }
 
 int watch_start(weft_runtime *rt) {
-    if (rt->simulation || (rt->options.no_watch && !rt->options.on_stall)) return 0;
+    if (rt->simulation || (rt->options.no_rescue && !rt->options.on_stall)) return 0;
     int error = thread_start(&rt->watch.thread, &(struct thread_options){"watch", -1, NULL}, watch_main, rt);
     rt->watch.started = !error;
     return error;

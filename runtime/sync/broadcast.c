@@ -113,9 +113,9 @@ int weft_watch_set(weft_watch *watch, const void *item) {
 }
 
 int64_t weft_watch_get(weft_watch *watch, void *item) {
-    uint64_t version = 0;
-    int64_t result = weft_try(weft_watch_changed(watch, &version, item));
-    return result < 0 ? result : (int64_t)version;
+    int64_t version = 0;
+    int64_t result = weft_attempt(weft_watch_changed(watch, &version, item));
+    return result < 0 ? result : version;
 }
 
 static weft_step_ changed_start(struct wait *wait, weft_op *op) {
@@ -133,7 +133,7 @@ static const op_kind changed_kind = {
     .hold = waitlist_hold,
 };
 
-weft_op weft_watch_changed(weft_watch *watch, uint64_t *seen, void *item) {
+weft_op weft_watch_changed(weft_watch *watch, int64_t *seen, void *item) {
     return (weft_op){&changed_kind, .arg_ = {{watch}, {seen}, {item}}};
 }
 

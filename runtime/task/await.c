@@ -127,7 +127,7 @@ weft_step_ await_probe(weft_op *op) {
     return op->kind_->start(&probe, op);
 }
 
-int64_t weft_try(weft_op op) {
+int64_t weft_attempt(weft_op op) {
     if (!op.kind_ || !(op.kind_->flags & OP_PROBES)) return -EINVAL;
     weft_step_ step = await_probe(&op);
     return step.kind == STEP_READY ? step.value : -EAGAIN;

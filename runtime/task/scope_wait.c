@@ -179,7 +179,7 @@ static const op_kind next_kind = {
 };
 
 static const op_kind close_kind = {
-    .name = "scope close",
+    .name = "scope free",
     .flags = OP_ALWAYS | OP_JOINS,
     .start = close_start,
     .resume = close_resume,
@@ -193,6 +193,6 @@ weft_op weft_scope_next(weft_scope *scope, int64_t *result) {
     return (weft_op){&next_kind, .arg_ = {{scope}, {result}}};
 }
 
-weft_op weft_scope_close(weft_scope *scope) {
+weft_op weft_scope_free(weft_scope *scope) {
     return (weft_op){&close_kind, .arg_ = {{scope}}};
 }

@@ -25,7 +25,7 @@ enum {
 enum wait_mode {
     WAIT_BLOCK,
     WAIT_TRY,   /* under a timeout of 0. An op may ignore this and go pending: it is then cancelled. */
-    WAIT_PROBE, /* for weft_try and select: never pending. The record belongs to no task. */
+    WAIT_PROBE, /* for weft_attempt and select: never pending. The record belongs to no task. */
     WAIT_ARM,   /* an arm of a select. start takes no effect: if it could, it returns 0, and select probes
                  * again. A completer wins wait_claim before the op takes effect; a completion without a
                  * claim is only a hint to probe again. */

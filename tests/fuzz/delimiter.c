@@ -45,7 +45,7 @@ static int64_t expected_length(const struct model *model, size_t limit) {
 
 static void take(struct model *model, size_t limit, bool is_exact) {
     char *buf = malloc(limit);
-    int64_t result = weft_try(
+    int64_t result = weft_attempt(
         is_exact ? weft_read_exact(model->stream, buf, limit)
                  : weft_read_until(model->stream, buf, limit, model->delimiter, model->delimiter_size));
     int64_t exact = limit <= model->end - model->start ? (int64_t)limit : -EAGAIN;

@@ -133,7 +133,7 @@ class Tarball(Consumer):
 
     def test_dlopen_and_dlclose(self) -> None:
         self.sh(f"cc {STRICT} -I{self.weft.prefix}/include plugin_host.c -pthread -o plugin_host")
-        self.assertEqual(self.sh(f"./plugin_host {self.weft.libdir}/libweft.so.0"), "42\n" * 3)
+        self.assertEqual(self.sh(f"./plugin_host {self.weft.libdir}/libweft.so.1"), "42\n" * 3)
 
     def test_man_finds_a_function_by_its_name(self) -> None:
         self.assertIn("weft_task *weft_spawn(weft_co co);", self.sh(f"man -M {self.weft.prefix}/share/man weft_spawn"))
@@ -156,7 +156,7 @@ class Clone(Consumer):
         self.assertEqual(self.sh("find again ! -type d -o -name '*weft*'"), "again/usr/local/lib/libother.so\n")
 
     def test_other_settings_rebuild(self) -> None:
-        self.sh("make -C clone --question build/libweft.so.0")
+        self.sh("make -C clone --question build/libweft.so.1")
         for setting in "CC=clang", "CFLAGS=-O1", "CPPFLAGS=-DOTHER", "SANITIZE=address":
             self.assertIn("-c runtime/runtime.c", self.sh(f"make -C clone --dry-run {setting}"))
 
@@ -176,7 +176,7 @@ class Packages(Consumer):
         self.check_cmake()
 
     def test_the_runtime_package_has_the_version_and_names_its_needs(self) -> None:
-        fields = self.sh("dpkg-deb --field dist/deb/libweft0_*.deb Version Depends")
+        fields = self.sh("dpkg-deb --field dist/deb/libweft1_*.deb Version Depends")
         for expected in f"Version: {self.version()}-", "liburing", "libmimalloc":
             self.assertIn(expected, fields)
 

@@ -31,7 +31,7 @@ Test(copy, holds_the_writer_back_and_loses_nothing_when_cancelled) {
     struct link in = link_open(LINK_UNIX), out = link_open(LINK_UNIX);
     weft_task *copier = start_waiting(rt, weft_copy(in.reader, out.writer));
     cr_assert_eq(weft_wait(weft_timeout(WEFT_MS(100), weft_write_all(in.writer, bytes, SIZE))), -ETIMEDOUT);
-    cr_assert(weft_try(weft_read(in.reader, bytes, 1)) == -EBUSY && weft_consume(in.reader, 0) == -EBUSY);
+    cr_assert(weft_attempt(weft_read(in.reader, bytes, 1)) == -EBUSY && weft_consume(in.reader, 0) == -EBUSY);
     cr_assert_eq(weft_wait(weft_copy(in.reader, in.writer)), -EBUSY);
     weft_cancel(copier);
     cr_assert_eq(join_idly(copier), -ECANCELED);
@@ -71,14 +71,14 @@ Test(copy, sends_a_range_of_a_file_and_stops_at_its_end) {
     cr_assert_eq(weft_wait(weft_path_write("file", bytes, SIZE)), SIZE);
     cr_assert_eq(weft_wait(weft_file_open("file", O_RDONLY, NULL, &file)), 0);
     struct link link = link_open(LINK_TCP);
-    cr_assert(weft_wait(weft_copy_file(file, 7, 100, link.writer)) == 100 &&
+    cr_assert(weft_wait(weft_copy_file(file, 100, 7, link.writer)) == 100 &&
               read_numbered(link.reader, 7, 100));
-    weft_task *copier = START(rt, weft_copy_file(file, 107, INT64_MAX, link.writer));
+    weft_task *copier = START(rt, weft_copy_file(file, INT64_MAX, 107, link.writer));
     read_numbered(link.reader, 107, SIZE - 107);
     cr_assert_eq(join_idly(copier), SIZE - 107);
     cr_assert_eq(ON(rt, weft_copy_file(file, 0, 0, link.writer)), 0);
-    cr_assert_eq(ON(rt, weft_copy_file(file, -1, 1, link.writer)), -EINVAL);
-    cr_assert_eq(ON(rt, weft_timeout(WEFT_MS(50), weft_copy_file(file, 0, SIZE, link.writer))), -ETIMEDOUT);
+    cr_assert_eq(ON(rt, weft_copy_file(file, 1, -1, link.writer)), -EINVAL);
+    cr_assert_eq(ON(rt, weft_timeout(WEFT_MS(50), weft_copy_file(file, SIZE, 0, link.writer))), -ETIMEDOUT);
     read_numbered(link.reader, 0, weft_stream_written(link.writer) - (SIZE - 7));
     weft_file_close(file);
     link_close(link);

@@ -14,8 +14,8 @@ Test(layer, a_handshake_keeps_other_ops_out_and_can_be_resumed) {
     weft_op handshake = weft_private_stream_handshake(link.reader);
     cr_assert_eq(ON(rt, weft_timeout(WEFT_MS(1), handshake)), -ETIMEDOUT);
     weft_task *task = start_waiting(rt, handshake);
-    cr_assert(weft_try(weft_read(link.reader, buf, 1)) == -EBUSY &&
-              weft_try(weft_write(link.reader, buf, 1)) == -EBUSY);
+    cr_assert(weft_attempt(weft_read(link.reader, buf, 1)) == -EBUSY &&
+              weft_attempt(weft_write(link.reader, buf, 1)) == -EBUSY);
     cr_assert(weft_wait(weft_private_stream_handshake(link.writer)) == 0 && join_idly(task) == 0);
     say(link.reader, "x");
     cr_assert(weft_wait(weft_read(link.writer, buf, 8)) == 1 && buf[0] == 'x');

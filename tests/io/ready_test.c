@@ -10,13 +10,13 @@ Test(ready, wakes_every_waiter_and_takes_nothing) {
     int ends[2];
     cr_assert_eq(pipe(ends), 0);
     weft_op readable = weft_ready(ends[0], POLLIN), ops[] = {weft_sleep(WEFT_SEC(3600)), readable};
-    cr_assert(weft_try(readable) == -EAGAIN && ON(rt, weft_timeout(0, readable)) == -ETIMEDOUT);
+    cr_assert(weft_attempt(readable) == -EAGAIN && ON(rt, weft_timeout(0, readable)) == -ETIMEDOUT);
     cr_assert(ON(rt, weft_timeout(WEFT_MS(1), readable)) == -ETIMEDOUT);
     cr_assert(weft_wait(weft_timeout(WEFT_MS(1), readable)) == -ETIMEDOUT);
     size_t which;
     weft_task *plain = start_waiting(rt, readable),
               *selector = start_waiting(rt, weft_select(ops, 2, &which));
-    cr_assert_eq(weft_try(weft_ready(ends[1], POLLIN | POLLOUT)), POLLOUT);
+    cr_assert_eq(weft_attempt(weft_ready(ends[1], POLLIN | POLLOUT)), POLLOUT);
     cr_assert_eq(write(ends[1], "x", 1), 1);
     cr_assert(join_idly(plain) == POLLIN && join_idly(selector) == POLLIN && which == 1);
     cr_assert_eq(read(ends[0], &(char){0}, 1), 1);

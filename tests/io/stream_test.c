@@ -97,10 +97,10 @@ Test(stream, a_vector_is_written_in_order_whatever_its_parts) {
     }
     EACH_LINK_KIND(kind) {
         struct link link = link_open(kind);
-        weft_task *writer = START(rt, weft_write_vector(link.writer, parts, PARTS));
+        weft_task *writer = START(rt, weft_write_all_vector(link.writer, parts, PARTS));
         read_numbered(link.reader, 0, total);
         cr_assert_eq(join_idly(writer), (int64_t)total);
-        cr_assert_eq(weft_wait(weft_write_vector(link.writer, NULL, 0)), 0);
+        cr_assert_eq(weft_wait(weft_write_all_vector(link.writer, NULL, 0)), 0);
         link_close(link);
     }
 }
@@ -123,11 +123,11 @@ Test(stream, a_timeout_of_zero_tries_once) {
     EACH_LINK_KIND(kind) {
         struct link link = link_open(kind);
         cr_assert_eq(ON(rt, weft_timeout(0, weft_read(link.reader, buf, 8))), -ETIMEDOUT);
-        cr_assert_eq(weft_try(weft_read(link.reader, buf, 8)), -EAGAIN);
+        cr_assert_eq(weft_attempt(weft_read(link.reader, buf, 8)), -EAGAIN);
         cr_assert_eq(ON(rt, weft_timeout(0, weft_write_all(link.writer, "abc", 3))), 3);
         cr_assert_eq(ON(rt, weft_timeout(0, weft_read(link.reader, buf, 1))), 1);
         cr_assert_eq(ON(rt, weft_timeout(0, weft_read_exact(link.reader, buf, 3))), -ETIMEDOUT);
-        cr_assert(weft_try(weft_read(link.reader, buf, 8)) == 2 && memcmp(buf, "bc", 2) == 0);
+        cr_assert(weft_attempt(weft_read(link.reader, buf, 8)) == 2 && memcmp(buf, "bc", 2) == 0);
         cr_assert_eq(ON(rt, weft_timeout(0, weft_write_all(link.writer, much, MUCH))), -ETIMEDOUT);
         link_close(link);
     }
@@ -136,9 +136,9 @@ Test(stream, a_timeout_of_zero_tries_once) {
 Test(stream, a_write_can_be_tried_until_the_link_is_full) {
     struct link link = link_open(LINK_UNIX);
     int64_t sent, total = 0;
-    while ((sent = weft_try(weft_write(link.writer, much + total, 10000))) > 0) total += sent;
+    while ((sent = weft_attempt(weft_write(link.writer, much + total, 10000))) > 0) total += sent;
     cr_assert(sent == -EAGAIN && total > 0);
-    cr_assert_eq(weft_try(weft_write_all(link.writer, much, 1)), -EINVAL);
+    cr_assert_eq(weft_attempt(weft_write_all(link.writer, much, 1)), -EINVAL);
     read_numbered(link.reader, 0, total);
     link_close(link);
 }
@@ -216,7 +216,8 @@ Test(stream, a_write_to_a_peer_that_is_gone_raises_no_signal) {
         int64_t result = join_idly(writer);
         cr_assert(result == -EPIPE || result == -ECONNRESET, "%ld", result);
         cr_assert_eq(weft_wait(weft_write(link.writer, "x", 1)), -EPIPE);
-        cr_assert_eq(ON(rt, weft_write_vector(link.writer, (struct iovec[]){{buf, 1}, {buf, 1}}, 2)), -EPIPE);
+        cr_assert_eq(ON(rt, weft_write_all_vector(link.writer, (struct iovec[]){{buf, 1}, {buf, 1}}, 2)),
+                     -EPIPE);
         cr_assert(sigpipe_is_untouched());
         weft_stream_close(link.writer);
     }
@@ -243,7 +244,7 @@ Test(stream, a_write_to_a_peer_that_has_half_closed_waits_without_spinning) {
         struct link link = link_open(kind);
         cr_assert_eq(weft_stream_shutdown(link.reader, SHUT_WR), 0);
         struct iovec parts[] = {{much, MUCH - 1}, {much + MUCH - 1, 1}};
-        weft_task *writer = START(rt, weft_write_vector(link.writer, parts, 2));
+        weft_task *writer = START(rt, weft_write_all_vector(link.writer, parts, 2));
         cr_assert_lt(cpu_used_in(WEFT_MS(100)), WEFT_MS(25));
         weft_cancel(writer);
         cr_assert_eq(join_idly(writer), -ECANCELED);
@@ -266,8 +267,8 @@ WEFT_ASYNC(uses_locals) {
     char local[2] = "";
     WEFT_AWAIT(self->results[0], weft_read(self->stream, local, 2));
     WEFT_AWAIT(self->results[1], weft_write_all(self->stream, (char[2]){0}, 2));
-    WEFT_AWAIT(self->results[2], weft_write_vector(self->stream, &(struct iovec){local, 2}, 1));
-    WEFT_AWAIT(self->results[3], weft_write_vector(self->stream, &(struct iovec){self->kept, 2}, 1));
+    WEFT_AWAIT(self->results[2], weft_write_all_vector(self->stream, &(struct iovec){local, 2}, 1));
+    WEFT_AWAIT(self->results[3], weft_write_all_vector(self->stream, &(struct iovec){self->kept, 2}, 1));
     WEFT_RETURN(memcmp(self->results, (int64_t[]){-EFAULT, -EFAULT, -EFAULT, 2}, sizeof self->results) == 0);
 }
 WEFT_END
@@ -292,13 +293,13 @@ Test(stream, bad_arguments_are_refused) {
         weft_peek(stream, 1, NULL),
         weft_write(NULL, buf, 1),
         weft_write_buffered(stream, NULL, 1),
-        weft_write_vector(stream, NULL, 1),
-        weft_write_vector(stream, (struct iovec[]){{NULL, 1}}, 1),
-        weft_write_vector(stream, (struct iovec[]){{buf, INT64_MAX}, {buf, 1}}, 2),
+        weft_write_all_vector(stream, NULL, 1),
+        weft_write_all_vector(stream, (struct iovec[]){{NULL, 1}}, 1),
+        weft_write_all_vector(stream, (struct iovec[]){{buf, INT64_MAX}, {buf, 1}}, 2),
         weft_flush(NULL),
         weft_stream_finish(NULL),
         weft_copy(stream, NULL),
-        weft_copy_file(NULL, 0, 1, stream),
+        weft_copy_file(NULL, 1, 0, stream),
     };
     for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)
         cr_assert(weft_wait(ops[i]) == -EINVAL && ON(rt, weft_timeout(1, ops[i])) == -EINVAL, "op %zu", i);

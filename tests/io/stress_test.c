@@ -36,7 +36,7 @@ static weft_op some_write(struct side *side, struct iovec parts[2]) {
     switch (random_under(&side->seed, 5)) {
     case 0: return weft_write(side->stream, side->buf, size);
     case 1: return weft_write_all(side->stream, side->buf, size);
-    case 2: return weft_write_vector(side->stream, parts, 2);
+    case 2: return weft_write_all_vector(side->stream, parts, 2);
     case 3: return weft_write_buffered(side->stream, side->buf, size);
     default: return weft_flush(side->stream);
     }

@@ -69,7 +69,7 @@ WEFT_ASYNC(uses_tasks) {
     WEFT_TRY(weft_scope_wait(self->scope, NULL, 0));
 }
 WEFT_FINALLY {
-    WEFT_DO(weft_scope_close(self->scope));
+    WEFT_DO(weft_scope_free(self->scope));
     weft_chan_free(self->chan);
 }
 WEFT_END
@@ -109,7 +109,7 @@ static int64_t story_of_policies(weft_runtime *rt) {
     options.pool = weft_pool_new(rt, &(weft_pool_options){.workers = 2, .name = "second"});
     CHECK(MADE(options.pool));
     CHECK(MADE(weft_main_pool(rt)));
-    CHECK(weft_trace_start(rt, 16));
+    CHECK(weft_runtime_trace_start(rt, 16));
     weft_strand *strand = weft_strand_new(rt, NULL);
     CHECK(MADE(strand));
     CHECK(MADE(weft_idle_handler_new(rt, NULL, &options, RETURNS(0))));
@@ -144,7 +144,7 @@ WEFT_ASYNC(uses_sockets) {
     WEFT_TRY(weft_connect(self->text, NULL, &self->client));
     WEFT_TRY(weft_accept(self->listener, &self->server));
     WEFT_TRY(weft_write_buffered(self->client, "one\n", 4));
-    WEFT_TRY(weft_write_vector(self->client, (struct iovec[]){{"two", 3}, {"\n", 1}}, 2));
+    WEFT_TRY(weft_write_all_vector(self->client, (struct iovec[]){{"two", 3}, {"\n", 1}}, 2));
     WEFT_TRY(weft_stream_finish(self->client));
     WEFT_TRY(weft_read_until(self->server, self->text, sizeof self->text, "\n", 1));
     WEFT_TRY(weft_copy(self->server, self->server));

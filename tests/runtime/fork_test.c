@@ -81,12 +81,12 @@ static void expect_parent_unharmed(void) {
     cr_assert_eq(weft_wait(weft_connect(address, NULL, &client)), 0);
     cr_assert_eq(join_idly(old.acceptor), 0);
 
-    cr_assert_eq(weft_try(weft_signals_wait(old.signals)), -EAGAIN);
+    cr_assert_eq(weft_attempt(weft_signals_wait(old.signals)), -EAGAIN);
     cr_assert(raise(SIGTERM) == 0 && join_idly(old.signalled) == SIGTERM);
     cr_assert_eq(weft_process_kill(old.process, SIGKILL), 0);
     cr_assert_eq(weft_wait(weft_process_wait(old.process)), WEFT_KILLED_BY(SIGKILL));
-    cr_assert_eq(weft_try(weft_scope_next(old.scope, NULL)), -EAGAIN);
-    cr_assert_eq(weft_wait(weft_scope_close(old.scope)), 0);
+    cr_assert_eq(weft_attempt(weft_scope_next(old.scope, NULL)), -EAGAIN);
+    cr_assert_eq(weft_wait(weft_scope_free(old.scope)), 0);
     cr_assert_eq(weft_runtime_free(old.rt), 0);
     weft_stream_close(client);
     weft_stream_close(old.accepted);
@@ -130,9 +130,10 @@ Test(fork, the_child_waits_for_nothing_that_cannot_come) {
 
 static void observes(void) {
     CHECK(weft_runtime_stats(old.rt, &(weft_stats){0}) == -ECHILD);
-    CHECK(weft_strand_read_stats(old.strand, &(weft_strand_stats){0}) == -ECHILD);
+    CHECK(weft_strand_stats(old.strand, &(weft_strand_info){0}) == -ECHILD);
     CHECK(weft_runtime_dump(old.rt, stderr) == -ECHILD && weft_runtime_metrics(old.rt, stderr) == -ECHILD);
-    CHECK(weft_trace_start(old.rt, 0) == -ECHILD && weft_runtime_dump_on_signal(old.rt, 0) == -ECHILD);
+    CHECK(weft_runtime_trace_start(old.rt, 0) == -ECHILD &&
+          weft_runtime_dump_on_signal(old.rt, 0) == -ECHILD);
 }
 
 Test(fork, the_child_is_shown_nothing_stale) {
@@ -142,7 +143,7 @@ Test(fork, the_child_is_shown_nothing_stale) {
 static void tears_down(void) {
     weft_cancel(old.reader);
     weft_scope_cancel(old.scope);
-    CHECK(weft_try(weft_chan_send(old.chan, "c")) == 0);
+    CHECK(weft_attempt(weft_chan_send(old.chan, "c")) == 0);
     CHECK(weft_detach(old.receiver) == 0);
     CHECK(weft_process_kill(old.process, SIGINT) == -ECHILD);
     weft_chan_close(old.chan);
@@ -150,7 +151,7 @@ static void tears_down(void) {
     weft_listener_close(old.listener);
     weft_signals_close(old.signals);
     weft_process_close(old.process);
-    CHECK(weft_wait(weft_scope_close(old.scope)) == -ECHILD);
+    CHECK(weft_wait(weft_scope_free(old.scope)) == -ECHILD);
     CHECK(weft_strand_free(old.strand) == -ECHILD && weft_group_free(old.group) == -ECHILD);
     CHECK(weft_pool_free(old.pool) == -ECHILD && weft_runtime_free(old.rt) == -ECHILD);
 }

@@ -168,7 +168,7 @@ Test(shutdown, returns_by_its_deadline_and_names_a_stuck_blocking_function) {
                                 WEFT_CO(tidy, weft_blocking(sticks, NULL), weft_yield())));
     UNTIL(is_stuck && bodies == 3);
     int64_t deadline = weft_now() + WEFT_MS(20);
-    cr_assert_eq(weft_runtime_shutdown(rt, WEFT_SHUTDOWN_FORCE, deadline), -ETIMEDOUT);
+    cr_assert_eq(weft_runtime_shutdown(rt, WEFT_SHUTDOWN_FORCE, WEFT_MS(20)), -ETIMEDOUT);
     cr_assert_geq(weft_now(), deadline);
     weft_stats stats;
     UNTIL(weft_runtime_stats(rt, &stats) == 0 && stats.finished == 2);

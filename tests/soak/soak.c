@@ -138,7 +138,7 @@ static void *visit(void *arg) {
         int64_t result = weft_wait(weft_timeout(patience, weft_join(clients[i])));
         check(result == 0 || (result == -ETIMEDOUT && i % 2 == 0), weft_strerror(result));
     }
-    for (int64_t item; weft_try(weft_chan_recv(reports, &item)) == 0;) visit->reports++;
+    for (int64_t item; weft_attempt(weft_chan_recv(reports, &item)) == 0;) visit->reports++;
     check(weft_chan_free(reports) == 0, "a channel is busy");
     return NULL;
 }

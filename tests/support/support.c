@@ -6,7 +6,7 @@
 #include <dirent.h>
 
 weft_runtime *runtime_of(unsigned workers) {
-    weft_runtime *rt = weft_runtime_new(&(weft_options){.workers = workers, .no_watch = true});
+    weft_runtime *rt = weft_runtime_new(&(weft_options){.workers = workers, .no_rescue = true});
     cr_assert_not_null(rt, "%s", weft_strerror(-errno));
     return rt;
 }

@@ -27,11 +27,11 @@ Test(job, run_in_the_order_of_their_times_then_of_their_starts) {
     started(rt, MARKS('b'), SCHEDULE(.time = now + WEFT_MS(4)));
     for (int i = 0; i < 3; i++) started(rt, MARKS('c' + i), SCHEDULE(.time = now + WEFT_MS(8)));
     started(rt, MARKS('a'), SCHEDULE(.time = 1));
-    cr_assert(weft_jobs_pending(rt) == 6 && weft_jobs_next(rt) == 1);
+    cr_assert(weft_jobs_pending(rt) == 6 && weft_jobs_earliest(rt) == 1);
     gate_open(&gate);
     UNTIL(trail()[5]);
     cr_assert_str_eq(trail(), "abcdef");
-    cr_assert(weft_jobs_pending(rt) == 0 && weft_jobs_next(rt) == WEFT_FOREVER);
+    cr_assert(weft_jobs_pending(rt) == 0 && weft_jobs_earliest(rt) == WEFT_FOREVER);
     weft_runtime_free(rt);
 }
 
@@ -74,11 +74,11 @@ Test(job, restarting_moves_it_and_a_repeating_one_neither_drifts_nor_overlaps) {
     int64_t start = weft_now();
     weft_job *job = started(rt, WEFT_CO(slow, 25), SCHEDULE(.delay = 5));
     cr_assert_eq(weft_job_start(job, SCHEDULE(.delay = 100, .period = 10)), 0);
-    cr_assert(weft_jobs_pending(rt) == 1 && weft_job_next(job) == start + 100);
+    cr_assert(weft_jobs_pending(rt) == 1 && weft_job_due(job) == start + 100);
     pass(130);
     cr_assert_str_eq(trail(), "()(");
-    cr_assert_eq(weft_job_next(job), start + 130);
-    cr_assert(weft_job_stop(job) == 0 && weft_job_next(job) == WEFT_FOREVER);
+    cr_assert_eq(weft_job_due(job), start + 130);
+    cr_assert(weft_job_stop(job) == 0 && weft_job_due(job) == WEFT_FOREVER);
     weft_job_free(job);
     pass(1000);
     cr_assert_str_eq(trail(), "()()", "the run that had begun goes on");

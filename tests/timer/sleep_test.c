@@ -20,10 +20,10 @@ Test(sleep, is_never_early_in_a_task_or_on_a_plain_thread) {
 }
 
 Test(sleep, of_no_time_or_for_a_past_time_is_ready) {
-    cr_assert_eq(weft_try(weft_sleep(0)), 0);
-    cr_assert_eq(weft_try(weft_sleep(INT64_MIN)), 0);
-    cr_assert_eq(weft_try(weft_sleep_until(INT64_MIN)), 0);
-    cr_assert_eq(weft_try(weft_sleep(WEFT_SEC(9))), -EAGAIN);
+    cr_assert_eq(weft_attempt(weft_sleep(0)), 0);
+    cr_assert_eq(weft_attempt(weft_sleep(INT64_MIN)), 0);
+    cr_assert_eq(weft_attempt(weft_sleep_until(INT64_MIN)), 0);
+    cr_assert_eq(weft_attempt(weft_sleep(WEFT_SEC(9))), -EAGAIN);
 }
 
 Test(sleep, durations_saturate) {
@@ -51,7 +51,7 @@ Test(sleep, far_timers_wait_while_the_clock_crosses_every_level_and_near_ones_fi
         }
     }
     for (size_t i = 0; i < 3; i++) {
-        cr_assert_eq(weft_try(weft_join(far[i])), -EAGAIN);
+        cr_assert_eq(weft_attempt(weft_join(far[i])), -EAGAIN);
         weft_cancel(far[i]);
         cr_assert_eq(weft_wait(weft_join(far[i])), -ECANCELED);
     }

@@ -87,7 +87,7 @@ static void add_runnable_tasks(weft_runtime *rt) {
 int main(void) {
     prctl(PR_SET_PTRACER, getppid()); /* or Yama keeps out the gdb that the check starts */
     sem_init(&hog_is_running, 0, 0);
-    weft_runtime *rt = weft_runtime_new(&(weft_options){.workers = 2, .no_watch = true});
+    weft_runtime *rt = weft_runtime_new(&(weft_options){.workers = 2, .no_rescue = true});
     MUST(rt && weft_runtime_dump_on_signal(rt, SIGUSR1) == 0);
     add_waiting_tasks(rt);
     add_runnable_tasks(rt);

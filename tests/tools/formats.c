@@ -42,8 +42,8 @@ static const char *long_name(void) {
 int main(int argc, char **argv) {
     int ends[2];
     MUST(argc == 2 && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-    weft_runtime *rt = weft_runtime_new(&(weft_options){.workers = 1, .no_watch = true});
-    MUST(rt && weft_trace_start(rt, 0) == 0);
+    weft_runtime *rt = weft_runtime_new(&(weft_options){.workers = 1, .no_rescue = true});
+    MUST(rt && weft_runtime_trace_start(rt, 0) == 0);
     weft_pool *pool = weft_pool_new(rt, &(weft_pool_options){.workers = 2, .name = AWKWARD_NAME});
     for (int i = 0; i < 2; i++) MUST(weft_pool_new(rt, &(weft_pool_options){.workers = 1}));
 
@@ -57,7 +57,7 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 2; i++)
         MUST(weft_wait(weft_join(weft_spawn_with(rt, &options, WEFT_FN(is_stolen, NULL)))) == 0);
 
-    MUST((strcmp(argv[1], "trace") == 0 ? weft_trace_stop(rt, stdout) : weft_runtime_metrics(rt, stdout)) ==
-         0);
+    MUST((strcmp(argv[1], "trace") == 0 ? weft_runtime_trace_stop(rt, stdout)
+                                        : weft_runtime_metrics(rt, stdout)) == 0);
     return weft_runtime_free(rt) < 0;
 }

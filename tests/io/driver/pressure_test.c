@@ -129,7 +129,7 @@ static weft_runtime *open_many_on_a_small_ring(int count) {
         struct link link = link_open(LINK_UNIX);
         streams[i] = link.reader, streams[i + 1] = link.writer;
     }
-    return weft_runtime_new(&(weft_options){.workers = 1, .ring_entries = 8, .no_watch = true});
+    return weft_runtime_new(&(weft_options){.workers = 1, .ring_entries = 8, .no_rescue = true});
 }
 
 struct reads_until_deadline {
@@ -175,7 +175,7 @@ Test(pressure, completions_that_overflow_the_queue_each_arrive_once) {
     cr_assert(join_idly(holder) == 0 && join_idly(latecomer) == 7 && join_idly(acceptor) == 0);
     for (int i = 0; i < MOST_READS; i++)
         delivered += join_idly(readers[i]) == 1 && bytes[i] == (char)i &&
-                     weft_try(weft_read(streams[i], &bytes[i], 1)) == 1 && bytes[i] == '+';
+                     weft_attempt(weft_read(streams[i], &bytes[i], 1)) == 1 && bytes[i] == '+';
     cr_assert_eq(delivered, MOST_READS);
     for (int i = 0; i < MOST_READS; i++) weft_stream_close(streams[i]);
     weft_stream_close(conn);

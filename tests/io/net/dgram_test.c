@@ -25,10 +25,10 @@ Test(dgram, a_message_can_be_answered_at_its_source) {
         weft_address to, from;
         weft_dgram *server = open_at(pairs[i][0], NULL, &to), *client = open_at(pairs[i][1], NULL, &from);
         weft_op receive = weft_dgram_recv(server, buf, sizeof buf, &from);
-        cr_assert(weft_try(receive) == -EAGAIN && ON(rt, weft_timeout(0, receive)) == -ETIMEDOUT);
+        cr_assert(weft_attempt(receive) == -EAGAIN && ON(rt, weft_timeout(0, receive)) == -ETIMEDOUT);
         weft_task *task = start_waiting(rt, i ? weft_select(&receive, 1, NULL) : receive);
         cr_assert(ON(rt, weft_dgram_send(client, "ping", 4, &to)) == 4 && join_idly(task) == 4);
-        cr_assert(memcmp(buf, "ping", 4) == 0 && weft_try(weft_dgram_send(server, NULL, 0, &from)) == 0);
+        cr_assert(memcmp(buf, "ping", 4) == 0 && weft_attempt(weft_dgram_send(server, NULL, 0, &from)) == 0);
         cr_assert_eq(weft_wait(weft_dgram_recv(client, buf, sizeof buf, &from)), 0);
         cr_assert(from.size == to.size && memcmp(&from.storage, &to.storage, to.size) == 0);
         task = start_waiting(rt, receive);
@@ -83,10 +83,10 @@ Test(dgram, a_send_to_a_full_unix_socket_waits_without_spinning) {
     weft_dgram *server = open_at("unix:server", NULL, &to);
     weft_dgram *client = open_at("unix:", &(weft_dgram_options){.send_buffer = 1 << 20}, &own);
     weft_op send = weft_dgram_send(client, "x", 1, &to);
-    while (weft_try(send) == 1) continue;
+    while (weft_attempt(send) == 1) continue;
     weft_task *task = start_waiting(rt, send);
     cr_assert_lt(cpu_used_in(WEFT_MS(100)), WEFT_MS(40));
-    while (weft_try(weft_dgram_recv(server, buf, 1, NULL)) == 1) continue;
+    while (weft_attempt(weft_dgram_recv(server, buf, 1, NULL)) == 1) continue;
     cr_assert_eq(join_idly(task), 1);
     weft_dgram_close(server);
     weft_dgram_close(client);

@@ -124,7 +124,7 @@ Test(listener, adopts_only_a_socket_that_listens) {
     cr_assert_eq(weft_address_parse("127.0.0.1:0", &address), 0);
     cr_assert(bind(fd, address_raw(&address), address.size) == 0 && listen(fd, 1) == 0);
     weft_listener *listener = weft_listener_from_fd(fd);
-    cr_assert_eq(weft_try(weft_accept(listener, &(weft_stream *){NULL})), -EAGAIN);
+    cr_assert_eq(weft_attempt(weft_accept(listener, &(weft_stream *){NULL})), -EAGAIN);
     expect_connection(listener, text_of(listener));
     weft_listener_close(listener);
     cr_assert_eq(fcntl(fd, F_GETFD), -1);

@@ -20,7 +20,7 @@ WEFT_ASYNC(converses) {
     WEFT_TRY(weft_connect(address, NULL, &self->client));
     WEFT_TRY(WEFT_SELECT(NULL, weft_accept(self->listener, &self->server)));
     WEFT_TRY(weft_write_buffered(self->client, "a", 1));
-    WEFT_TRY(weft_write_vector(self->client, (struct iovec[]){{"b", 1}, {"\nc", 2}}, 2));
+    WEFT_TRY(weft_write_all_vector(self->client, (struct iovec[]){{"b", 1}, {"\nc", 2}}, 2));
     WEFT_TRY(weft_stream_finish(self->client));
     WEFT_TRY(weft_read_until(self->server, self->buf, sizeof self->buf, "\n", 1));
     WEFT_TRY(weft_copy(self->server, self->server));

@@ -29,7 +29,7 @@ Test(signals, none_is_lost_between_waits_and_the_lowest_comes_first) {
     for (int i = 0; i < 100; i++) cr_assert(raise(SIGRTMAX) == 0 && raise(SIGHUP) == 0);
     for (int i = 0; i < 200; i++)
         cr_assert_eq(weft_wait(weft_signals_wait(set)), i < 100 ? SIGHUP : SIGRTMAX);
-    cr_assert_eq(weft_try(weft_signals_wait(set)), -EAGAIN);
+    cr_assert_eq(weft_attempt(weft_signals_wait(set)), -EAGAIN);
     weft_signals_close(set);
 }
 
@@ -61,11 +61,11 @@ Test(signals, each_set_gets_it_and_the_last_to_close_restores_the_handler) {
     int descriptors = count_descriptors();
     weft_signals *first = catch_one(SIGUSR1), *second = catch_one(SIGUSR1), *other = catch_one(SIGUSR2);
     cr_assert_eq(raise(SIGUSR1), 0);
-    cr_assert_eq(weft_try(weft_signals_wait(first)), SIGUSR1);
-    cr_assert_eq(weft_try(weft_signals_wait(other)), -EAGAIN);
+    cr_assert_eq(weft_attempt(weft_signals_wait(first)), SIGUSR1);
+    cr_assert_eq(weft_attempt(weft_signals_wait(other)), -EAGAIN);
     weft_signals_close(first);
     cr_assert_eq(raise(SIGUSR1), 0);
-    for (int i = 0; i < 2; i++) cr_assert_eq(weft_try(weft_signals_wait(second)), SIGUSR1);
+    for (int i = 0; i < 2; i++) cr_assert_eq(weft_attempt(weft_signals_wait(second)), SIGUSR1);
     cr_assert_eq(handled, 0);
     weft_signals_close(second);
     weft_signals_close(other);
@@ -110,7 +110,7 @@ Test(signals, each_is_taken_once_among_timeouts_and_selects) {
     }
     for (int i = 0; i < 3; i++) cr_assert_eq(join_idly(tasks[i]), 0);
     cr_assert_eq(taken, SENT);
-    cr_assert_eq(weft_try(weft_signals_wait(set)), -EAGAIN);
+    cr_assert_eq(weft_attempt(weft_signals_wait(set)), -EAGAIN);
     weft_signals_close(set);
     weft_runtime_free(rt);
 }
@@ -126,7 +126,7 @@ Test(signals, other_sets_come_and_go_while_handlers_run) {
     weft_signals *set = catch_one(SIGUSR1);
     weft_task *task = weft_spawn_on(rt, WEFT_FN(opens_and_closes, NULL));
     for (int i = 0; i < SENT; i++)
-        cr_assert(raise(SIGUSR1) == 0 && weft_try(weft_signals_wait(set)) == SIGUSR1);
+        cr_assert(raise(SIGUSR1) == 0 && weft_attempt(weft_signals_wait(set)) == SIGUSR1);
     cr_assert_eq(join_idly(task), 0);
     weft_signals_close(set);
     weft_runtime_free(rt);

@@ -84,7 +84,7 @@ void reconnect(void) {
 void use_client(weft_tls_client_options options) {
     weft_tls_free(the.client_tls);
     the.client_tls = weft_tls_client_new(&options);
-    cr_assert_not_null(the.client_tls, "%s", weft_tls_error(NULL));
+    cr_assert_not_null(the.client_tls, "%s", weft_tls_new_error());
 }
 
 void use_server(weft_tls_server_options options) {
@@ -92,7 +92,7 @@ void use_server(weft_tls_server_options options) {
     if (!options.cert_count) options.cert_files = certs, options.key_files = keys, options.cert_count = 2;
     weft_tls_free(the.server_tls);
     the.server_tls = weft_tls_server_new(&options);
-    cr_assert_not_null(the.server_tls, "%s", weft_tls_error(NULL));
+    cr_assert_not_null(the.server_tls, "%s", weft_tls_new_error());
 }
 
 void fixture_begin(void) {
@@ -141,6 +141,6 @@ void assert_carries(weft_stream *from, weft_stream *to) {
 }
 
 void assert_reason(const weft_stream *stream, const char *words) {
-    const char *reason = weft_tls_error(stream);
+    const char *reason = stream ? weft_tls_error(stream) : weft_tls_new_error();
     cr_assert(reason && strstr(reason, words), "'%s' does not mention '%s'", reason ? reason : "", words);
 }

@@ -88,7 +88,7 @@ Test(tls_session, select_sees_bytes_that_have_left_the_socket_and_a_loser_keeps_
     cr_assert_eq(await(weft_write_all(the.client, "ab", 2)), 2);
     cr_assert(join_idly(selecting) == 1 && got[0] == 'a');
     cr_assert(await(weft_select(ops, 2, &which)) == 1 && got[0] == 'b');
-    cr_assert_eq(weft_try(ops[0]), -EAGAIN);
+    cr_assert_eq(weft_attempt(ops[0]), -EAGAIN);
 }
 
 enum { TOTAL = 4 * 1024 * 1024, MAX_PIECE = 100000 };

@@ -5,7 +5,7 @@ TLS_SUITE(tls_settings);
 static void assert_refused(const weft_tls *tls, int error, const char *words) {
     int got = errno;
     cr_assert_null(tls);
-    cr_assert_eq(got, error, "errno is %d: %s", got, weft_tls_error(NULL));
+    cr_assert_eq(got, error, "errno is %d: %s", got, weft_tls_new_error());
     assert_reason(NULL, words);
 }
 
@@ -50,7 +50,7 @@ Test(tls_settings, options_of_a_later_version_are_refused) {
 Test(tls_settings, success_clears_the_reason) {
     cr_assert_null(weft_tls_server_new(NULL));
     use_client((weft_tls_client_options){0});
-    cr_assert_null(weft_tls_error(NULL));
+    cr_assert_null(weft_tls_new_error());
 }
 
 Test(tls_settings, may_be_freed_in_the_middle_of_a_handshake) {

@@ -116,9 +116,9 @@ Test(inspect, a_trace_and_metrics_keep_names_as_text) {
     const char *name = "a\"b\\c\nd\x01\xc3\xa9\xff\xed\xa0\x80";
     weft_spawn_options options = {.pool = weft_pool_new(rt, &(weft_pool_options){.workers = 1, .name = name}),
                                   .name = name};
-    cr_assert_eq(weft_trace_stop(rt, NULL), -EINVAL);
-    cr_assert_eq(weft_trace_start(rt, 0), 0);
-    cr_assert_eq(weft_trace_start(rt, 0), -EBUSY);
+    cr_assert_eq(weft_runtime_trace_stop(rt, NULL), -EINVAL);
+    cr_assert_eq(weft_runtime_trace_start(rt, 0), 0);
+    cr_assert_eq(weft_runtime_trace_start(rt, 0), -EBUSY);
     int ends[2];
     cr_assert_eq(pipe(ends), 0);
     weft_wait(
@@ -126,7 +126,7 @@ Test(inspect, a_trace_and_metrics_keep_names_as_text) {
     weft_wait(weft_join(weft_spawn_with(rt, &options, AWAITS(weft_sleep(WEFT_MS(20))))));
 
 #define BAD "\xef\xbf\xbd"
-    const char *trace = text_of(rt, weft_trace_stop);
+    const char *trace = text_of(rt, weft_runtime_trace_stop);
     cr_assert_has(trace, "\"a\\\"b\\\\c\\nd\\u0001\xc3\xa9" BAD BAD BAD BAD "\"");
     cr_assert_has(trace, "\"cat\":\"park\"");
     const char *metrics = text_of(rt, weft_runtime_metrics);

@@ -70,7 +70,7 @@ WEFT_ASYNC(joins_needy_child) {
     WEFT_TRY(weft_scope_wait(self->scope, NULL, 0));
 }
 WEFT_FINALLY {
-    WEFT_DO(weft_scope_close(self->scope));
+    WEFT_DO(weft_scope_free(self->scope));
 }
 WEFT_END
 
@@ -154,6 +154,6 @@ Test(group, looking_for_a_holder_ends_when_a_child_waits_on_its_own_scope) {
     weft_scope_spawn(scope, WEFT_CO(joins_needy_child, DIRECTLY));
     weft_wait(weft_sleep(WEFT_SEC(2)));
     cr_assert_str_eq(trail(), "yc");
-    cr_assert_eq(weft_wait(weft_scope_close(scope)), 0);
+    cr_assert_eq(weft_wait(weft_scope_free(scope)), 0);
     weft_runtime_free(rt);
 }

@@ -43,8 +43,8 @@ Test(strand, eight_submitters_never_overlap_keep_their_order_and_run_no_more_tha
     cr_assert_eq(join_idly(weft_strand_submit(strand, RETURNS(6))), 6);
     for (int i = 0; i < THREADS; i++) cr_assert(next_of[i] == SUBMITS && most_run[i] <= LIMIT);
     cr_assert_eq(faults, 0);
-    weft_strand_stats stats;
-    cr_assert(weft_strand_read_stats(strand, &stats) == 0 && stats.total == THREADS * SUBMITS + 1 &&
+    weft_strand_info stats;
+    cr_assert(weft_strand_stats(strand, &stats) == 0 && stats.total == THREADS * SUBMITS + 1 &&
               stats.outstanding == 0);
     cr_assert_eq(weft_strand_free(strand), 0);
     weft_runtime_free(rt);
@@ -74,8 +74,8 @@ Test(strand, a_submit_from_inside_waits_its_turn_and_the_rest_goes_to_a_worker) 
     cr_assert_eq(weft_runtime_shutdown(rt, WEFT_SHUTDOWN_NORMAL, WEFT_FOREVER), 0);
     cr_assert_str_eq(trail(), "abcde");
     cr_assert_eq(run_here, 2);
-    weft_strand_stats stats;
-    weft_strand_read_stats(strand, &stats);
+    weft_strand_info stats;
+    weft_strand_stats(strand, &stats);
     cr_assert(stats.peak == 5 && stats.total == 5 && stats.handoffs == 1);
     cr_assert(!weft_strand_submit(strand, RETURNS(0)) && errno == ESHUTDOWN);
     weft_runtime_free(rt);

@@ -3,12 +3,12 @@
 SUITE(channel);
 
 static int64_t send_now(weft_chan *chan, int item) {
-    return weft_try(weft_chan_send(chan, &item));
+    return weft_attempt(weft_chan_send(chan, &item));
 }
 
 static int64_t receive_now(weft_chan *chan) {
     int item;
-    int64_t result = weft_try(weft_chan_recv(chan, &item));
+    int64_t result = weft_attempt(weft_chan_recv(chan, &item));
     return result < 0 ? result : item;
 }
 
@@ -101,8 +101,8 @@ Test(channel, a_broadcast_reaches_every_reader_and_tells_a_slow_one_what_it_miss
         cr_assert(weft_wait(weft_join(readers[i])) == 0 && items[i] == 100 && cursors[i] == 1);
 
     uint64_t fresh = weft_broadcast_cursor(broadcast), ahead = fresh + 1;
-    cr_assert_eq(weft_try(weft_broadcast_recv(broadcast, &fresh, items)), -EAGAIN);
-    cr_assert_eq(weft_try(weft_broadcast_recv(broadcast, &ahead, items)), -EINVAL);
+    cr_assert_eq(weft_attempt(weft_broadcast_recv(broadcast, &fresh, items)), -EAGAIN);
+    cr_assert_eq(weft_attempt(weft_broadcast_recv(broadcast, &ahead, items)), -EINVAL);
     weft_broadcast_close(broadcast);
     cr_assert_eq(weft_broadcast_send(broadcast, items), -EPIPE);
     for (int i = 107; i < 110; i++)
@@ -114,18 +114,18 @@ Test(channel, a_broadcast_reaches_every_reader_and_tells_a_slow_one_what_it_miss
 }
 
 Test(channel, a_watch_gives_the_latest_value_once) {
-    static uint64_t seen;
+    static int64_t seen;
     static int value;
     weft_runtime *rt = runtime_of(1);
     weft_watch *watch = weft_watch_new(sizeof(int), &(int){5});
-    cr_assert(weft_try(weft_watch_changed(watch, &seen, &value)) == 0 && value == 5 && seen == 1);
+    cr_assert(weft_attempt(weft_watch_changed(watch, &seen, &value)) == 0 && value == 5 && seen == 1);
     weft_task *watcher = weft_spawn_on(rt, AWAITS(weft_watch_changed(watch, &seen, &value)));
     until_waiting(rt, 1);
     for (int i = 6; i <= 8; i++) cr_assert_eq(weft_watch_set(watch, &i), 0);
     cr_assert(weft_wait(weft_join(watcher)) == 0 && value == 6);
     weft_watch_close(watch);
-    cr_assert(weft_try(weft_watch_changed(watch, &seen, &value)) == 0 && value == 8);
-    cr_assert_eq(weft_try(weft_watch_changed(watch, &seen, &value)), -EPIPE);
+    cr_assert(weft_attempt(weft_watch_changed(watch, &seen, &value)) == 0 && value == 8);
+    cr_assert_eq(weft_attempt(weft_watch_changed(watch, &seen, &value)), -EPIPE);
     cr_assert(weft_watch_get(watch, &value) == 4 && value == 8);
     cr_assert_eq(weft_watch_free(watch), 0);
     weft_runtime_free(rt);

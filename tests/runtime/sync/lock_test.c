@@ -11,7 +11,7 @@ Test(lock, only_its_holder_unlocks_a_mutex) {
     cr_assert_eq(weft_mutex_unlock(mutex), -EPERM);
     cr_assert_eq(weft_wait(weft_mutex_lock(mutex)), 0);
     cr_assert_eq(weft_wait(weft_mutex_lock(mutex)), -EDEADLK);
-    cr_assert_eq(weft_try(weft_mutex_lock(mutex)), -EAGAIN);
+    cr_assert_eq(weft_attempt(weft_mutex_lock(mutex)), -EAGAIN);
     cr_assert_eq(weft_run(WEFT_FN(unlocks, mutex)), -EPERM);
     cr_assert_eq(weft_mutex_free(mutex), -EBUSY);
     cr_assert_eq(weft_mutex_unlock(mutex), 0);
@@ -60,7 +60,7 @@ Test(lock, a_waiter_that_is_cancelled_before_or_after_its_wake_passes_the_mutex_
     weft_cancel(tasks[1]);
     weft_mutex_unlock(mutex);
     weft_cancel(tasks[0]);
-    cr_assert_eq(weft_try(weft_mutex_lock(mutex)), 0);
+    cr_assert_eq(weft_attempt(weft_mutex_lock(mutex)), 0);
     weft_wait(weft_sleep(1));
     weft_mutex_unlock(mutex);
     for (int i = 0; i < 4; i++) cr_assert_eq(weft_wait(weft_join(tasks[i])), i < 2 ? -ECANCELED : 0);
@@ -73,10 +73,10 @@ Test(lock, readers_queue_behind_a_writer_and_get_in_when_it_gives_up) {
     weft_runtime *rt = simulation_of(1);
     weft_rwlock *rwlock = weft_rwlock_new();
     cr_assert(weft_rwlock_unlock_read(rwlock) == -EPERM && weft_rwlock_unlock_write(rwlock) == -EPERM);
-    cr_assert_eq(weft_try(weft_rwlock_read(rwlock)), 0);
+    cr_assert_eq(weft_attempt(weft_rwlock_read(rwlock)), 0);
     weft_task *writer = weft_spawn_on(rt, AWAITS(weft_timeout(WEFT_MS(5), weft_rwlock_write(rwlock))));
     weft_wait(weft_sleep(1));
-    cr_assert_eq(weft_try(weft_rwlock_read(rwlock)), -EAGAIN);
+    cr_assert_eq(weft_attempt(weft_rwlock_read(rwlock)), -EAGAIN);
     cr_assert_eq(weft_wait(weft_rwlock_read(rwlock)), 0);
     cr_assert_eq(weft_wait(weft_join(writer)), -ETIMEDOUT);
     cr_assert_eq(weft_rwlock_free(rwlock), -EBUSY);
@@ -90,7 +90,7 @@ Test(lock, readers_queue_behind_a_writer_and_get_in_when_it_gives_up) {
 Test(lock, a_semaphore_does_not_overflow) {
     weft_sem *sem = weft_sem_new(SIZE_MAX);
     cr_assert_eq(weft_sem_release(sem), -EOVERFLOW);
-    cr_assert(weft_try(weft_sem_acquire(sem)) == 0 && weft_sem_release(sem) == 0);
+    cr_assert(weft_attempt(weft_sem_acquire(sem)) == 0 && weft_sem_release(sem) == 0);
     cr_assert(weft_sem_free(sem) == 0 && weft_sem_release(NULL) == -EINVAL);
 }
 
@@ -110,9 +110,9 @@ Test(lock, a_notify_wakes_one_or_all_and_stores_at_most_one) {
     cr_assert_eq(weft_notify_free(notify), -EBUSY);
     cr_assert_eq(weft_notify_all(notify), 0);
     for (int i = 1; i < 3; i++) cr_assert_eq(weft_wait(weft_join(tasks[i])), 0);
-    cr_assert_eq(weft_try(weft_notify_wait(notify)), -EAGAIN);
+    cr_assert_eq(weft_attempt(weft_notify_wait(notify)), -EAGAIN);
     for (int i = 0; i < 2; i++) cr_assert_eq(weft_notify_one(notify), 0);
-    for (int i = 0; i < 2; i++) cr_assert_eq(weft_try(weft_notify_wait(notify)), i ? -EAGAIN : 0);
+    for (int i = 0; i < 2; i++) cr_assert_eq(weft_attempt(weft_notify_wait(notify)), i ? -EAGAIN : 0);
     cr_assert_eq(weft_notify_free(notify), 0);
     weft_runtime_free(rt);
 }
@@ -125,7 +125,7 @@ Test(lock, a_cancel_token_ends_every_wait_for_good) {
     cr_assert_eq(weft_cancel_token_free(token), -EBUSY);
     weft_cancel_token_cancel(token);
     for (int i = 0; i < 3; i++)
-        cr_assert(weft_wait(weft_join(tasks[i])) == 0 && weft_try(weft_cancel_token_wait(token)) == 0);
+        cr_assert(weft_wait(weft_join(tasks[i])) == 0 && weft_attempt(weft_cancel_token_wait(token)) == 0);
     cr_assert_eq(weft_cancel_token_free(token), 0);
     weft_runtime_free(rt);
 }
@@ -176,6 +176,6 @@ Test(lock, a_once_that_fails_goes_to_the_next_in_line_and_then_is_done) {
     weft_cancel(tasks[0]);
     for (int i = 0; i < 4; i++) cr_assert_eq(weft_wait(weft_join(tasks[i])), i ? 0 : -ECANCELED);
     cr_assert_str_eq(trail(), "ab");
-    cr_assert(weft_try(weft_once_begin(once)) == 0 && weft_once_free(once) == 0);
+    cr_assert(weft_attempt(weft_once_begin(once)) == 0 && weft_once_free(once) == 0);
     weft_runtime_free(rt);
 }

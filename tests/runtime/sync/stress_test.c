@@ -164,7 +164,7 @@ DEED(delegates) {
     for (int i = 0; i < 3; i++) weft_scope_spawn(self->actor->scope, AWAITS(weft_sleep(WEFT_US(40) * i)));
     ATTEMPT(weft_scope_next(self->actor->scope, NULL));
     ATTEMPT(weft_scope_wait(self->actor->scope, NULL, 0));
-    WEFT_AWAIT(self->result, weft_scope_close(self->actor->scope));
+    WEFT_AWAIT(self->result, weft_scope_free(self->actor->scope));
     expect(self->result == 0);
 }
 WEFT_END
@@ -215,14 +215,14 @@ static void make_world(void) {
 
 static void check_books(void) {
     for (int i = 0, item; i < CHANNELS; i++) {
-        while (weft_try(weft_chan_recv(world.chans[i], &item)) == 0) world.received[item]++;
+        while (weft_attempt(weft_chan_recv(world.chans[i], &item)) == 0) world.received[item]++;
         cr_assert_eq(weft_chan_free(world.chans[i]), 0);
     }
     int delivered = 0, permits = 0;
     for (int i = 0; i < world.numbered && i < ITEMS; delivered += world.sent[i++])
         if (world.sent[i] != world.received[i])
             cr_assert_fail("item %d: sent %d, received %d", i, world.sent[i], world.received[i]);
-    while (weft_try(weft_sem_acquire(world.sem)) == 0) permits++;
+    while (weft_attempt(weft_sem_acquire(world.sem)) == 0) permits++;
     cr_assert(delivered > 0 && delivered < world.numbered, "both outcomes must have been seen");
     cr_assert_eq(permits, PERMITS);
     cr_assert_eq(world.faults, 0);

@@ -174,7 +174,7 @@ Test(await, a_shield_finishes_its_op_and_the_next_await_is_refused_without_tryin
                  -ETIMEDOUT);
     cr_assert_eq(weft_wait(weft_timeout(WEFT_MS(1), WEFT_CALL(shields, sem))), -ETIMEDOUT);
     cr_assert_str_eq(trail(), "stustu");
-    cr_assert_eq(weft_try(weft_sem_acquire(sem)), 0);
+    cr_assert_eq(weft_attempt(weft_sem_acquire(sem)), 0);
     weft_sem_free(sem);
     weft_runtime_free(rt);
 }
@@ -213,7 +213,7 @@ Test(await, a_local_as_buffer_gives_efault_and_does_nothing) {
 Test(await, bad_ops_and_calls_give_errors) {
     cr_assert_eq(run_on(1, AWAITS((weft_op){0})), -EINVAL);
     cr_assert_eq(weft_wait((weft_op){0}), -EINVAL);
-    cr_assert_eq(weft_try(weft_yield()), -EINVAL);
+    cr_assert_eq(weft_attempt(weft_yield()), -EINVAL);
     cr_assert_eq(weft_wait(weft_yield()), 0);
     cr_assert_eq(weft_wait(weft_call((weft_co){0})), WEFT_NOT_STARTED);
     cr_assert_eq(weft_run((weft_co){0}), WEFT_NOT_STARTED);

@@ -28,7 +28,7 @@ Test(scope, join_all_gives_each_result_in_its_place_and_the_first_error) {
     int64_t results[4] = {0, 0, 0, 77};
     cr_assert_eq(weft_wait(weft_scope_wait(scope, results, 3)), -EDOM);
     cr_assert(results[0] == 9 && results[1] == 10 && results[2] == -EIO && results[3] == 77);
-    cr_assert_eq(weft_wait(weft_scope_close(scope)), 0);
+    cr_assert_eq(weft_wait(weft_scope_free(scope)), 0);
     weft_runtime_free(rt);
 }
 
@@ -39,7 +39,7 @@ Test(scope, the_first_error_cancels_the_rest_even_those_held_back) {
         weft_scope_spawn(scope, WEFT_CO(child, i == 2 ? WEFT_MS(1) : WEFT_FOREVER, -EIO));
     cr_assert_eq(weft_wait(weft_scope_wait(scope, NULL, 0)), -EIO);
     cr_assert_eq(ended, 10);
-    cr_assert_eq(weft_wait(weft_scope_close(scope)), 0);
+    cr_assert_eq(weft_wait(weft_scope_free(scope)), 0);
     weft_runtime_free(rt);
 }
 
@@ -55,7 +55,7 @@ Test(scope, a_race_gives_the_first_to_end_and_closing_ends_the_others) {
               which == 1);
     cr_assert(weft_wait(WEFT_SELECT(&which, weft_scope_next(scope, &result), weft_sleep(WEFT_SEC(1)))) == 1 &&
               result == 2);
-    cr_assert_eq(weft_wait(weft_scope_close(scope)), 0);
+    cr_assert_eq(weft_wait(weft_scope_free(scope)), 0);
     cr_assert_eq(ended, 3);
     weft_runtime_free(rt);
 }
@@ -71,7 +71,7 @@ Test(scope, a_timeout_on_next_ends_the_children_and_leaves_their_results) {
         cr_assert(weft_wait(weft_scope_next(scope, &result)) >= 0 && result == -ECANCELED);
     cr_assert_eq(weft_wait(weft_scope_next(scope, NULL)), -ECHILD);
     weft_runtime_free(rt);
-    cr_assert_eq(weft_wait(weft_scope_close(scope)), 0);
+    cr_assert_eq(weft_wait(weft_scope_free(scope)), 0);
 }
 
 Test(scope, a_limit_holds_and_discarded_results_take_no_room) {
@@ -82,7 +82,7 @@ Test(scope, a_limit_holds_and_discarded_results_take_no_room) {
     int64_t results[1] = {77};
     cr_assert_eq(weft_wait(weft_scope_wait(scope, results, 1)), 0);
     cr_assert(ended == 300 && most_running <= 3 && results[0] == 77);
-    cr_assert_eq(weft_wait(weft_scope_close(scope)), 0);
+    cr_assert_eq(weft_wait(weft_scope_free(scope)), 0);
     weft_runtime_free(rt);
 }
 
@@ -97,7 +97,7 @@ WEFT_ASYNC(parent) {
 }
 WEFT_FINALLY {
     if (ended == 1) mark('e');
-    WEFT_DO(weft_scope_close(self->scope));
+    WEFT_DO(weft_scope_free(self->scope));
 }
 WEFT_END
 
@@ -117,13 +117,13 @@ Test(scope, misuse_gives_errors) {
     weft_scope_spawn(scope, SLEEPS_FOR_EVER);
     weft_task *waiter = weft_spawn_on(rt, AWAITS(weft_scope_wait(scope, NULL, 0)));
     until_waiting(rt, 2);
-    cr_assert_eq(weft_wait(weft_scope_close(scope)), -EBUSY);
+    cr_assert_eq(weft_wait(weft_scope_free(scope)), -EBUSY);
     weft_scope_cancel(scope);
     cr_assert_eq(weft_wait(weft_join(waiter)), -ECANCELED);
     cr_assert_eq(weft_scope_spawn(scope, (weft_co){0}), -EINVAL);
     cr_assert_eq(weft_scope_spawn(NULL, RETURNS(0)), -EINVAL);
-    cr_assert_eq(weft_wait(weft_scope_close(scope)), 0);
-    cr_assert_eq(weft_wait(weft_scope_close(NULL)), 0);
+    cr_assert_eq(weft_wait(weft_scope_free(scope)), 0);
+    cr_assert_eq(weft_wait(weft_scope_free(NULL)), 0);
     cr_assert_eq(weft_pool_free(pool), 0);
     cr_assert(!weft_scope_new(rt, &(weft_scope_options){.priority = 9}) && errno == EINVAL);
     weft_runtime_free(rt);
@@ -136,6 +136,6 @@ Test(scope, that_outlasts_its_runtime_refuses_spawns_even_when_there_is_a_new_on
     weft_runtime_free(rt);
     rt = runtime_of(1);
     cr_assert_eq(weft_scope_spawn(scope, RETURNS(0)), -ESHUTDOWN);
-    cr_assert_eq(weft_wait(weft_scope_close(scope)), 0);
+    cr_assert_eq(weft_wait(weft_scope_free(scope)), 0);
     weft_runtime_free(rt);
 }

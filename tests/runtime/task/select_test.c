@@ -15,7 +15,7 @@ Test(select, exactly_one_ready_op_takes_effect_and_the_choice_is_fair) {
     }
     for (int i = 0; i < 3; i++) {
         int left = 0;
-        while (weft_try(weft_sem_acquire(sems[i])) == 0) left++;
+        while (weft_attempt(weft_sem_acquire(sems[i])) == 0) left++;
         cr_assert(wins[i] > 800 && left == 3000 - wins[i]);
         weft_sem_free(sems[i]);
     }
