@@ -8,7 +8,7 @@ from pathlib import Path
 from facts import Facts, facts_of
 
 # These are passed with their size, or only ever made by the library.
-MAY_GROW = ("_options", "_stats", "_info")
+MAY_GROW = ("_options", "_schedule", "_stats", "_info")
 PREAMBLE = "# What Weft's headers promise on 64-bit Linux. `make abi-update` adds to it; `make test-abi` checks it.\n"
 
 
