@@ -80,7 +80,7 @@ def measure(row: Row, programs: Programs, repeats: int, outcome: Outcome) -> lis
         for entrant in row.entrants
         if entrant.program in programs and entrant.probe.tool in (None, *programs)
     }
-    for repeat in range(repeats):
+    for repeat in range(repeats * row.noise):
         for entrant in list(runs)[:: -1 if repeat % 2 else 1]:
             try:
                 runs[entrant].append(entrant.probe(entrant.program, programs))

@@ -35,6 +35,7 @@ class Row:
     workers: int
     figures: Sequence[Figure]
     entrants: Sequence[Entrant]
+    noise: int = 1  # times the usual number of repeats
 
 
 Targets = Mapping[str, float | None]
@@ -87,13 +88,13 @@ def task_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
 def network_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
     for workers in worker_counts:
         targets = {"tokio": 1.05, "go": None, "libuv": None}
-        yield versus(NETWORK, "echo", workers, [CPU], Echo(workers, 256), targets)
+        yield replace(versus(NETWORK, "echo", workers, [CPU], Echo(workers, 256, 200), targets), noise=3)
     for workers in worker_counts:
         figures = [Figure("rate", RATE, "rate"), P99]
         yield versus(NETWORK, "http", workers, figures, Http(workers), {"tokio": 1, "go": 1, "libuv": 1})
     for workers in worker_counts:
-        paced = Echo(workers, connections=8, duration_ms=1000, rate=1000)
-        yield versus(NETWORK, "echo_paced", workers, [CPU, P99], paced, {"tokio": 1 / 1.1})
+        paced = Echo(workers, connections=8, duration_ms=250, rate=1000)
+        yield replace(versus(NETWORK, "echo_paced", workers, [CPU, P99], paced, {"tokio": 1 / 1.1}), noise=5)
     figures = [Figure("set_rate", RATE, "SET"), Figure("get_rate", RATE, "GET"), P99]
     for name, probe in ("kv", KeyValue(25_000, pipeline=1)), ("kv_pipelined", KeyValue(200_000, pipeline=16)):
         yield Row(NETWORK, name, 1, figures, [Entrant("Weft", "kv", probe), Entrant("Redis", "redis", probe)])
