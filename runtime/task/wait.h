@@ -76,8 +76,9 @@ typedef struct weft_op_kind_ {
      * have been completed already. */
     void (*cancel)(struct wait *wait);
 
-    /* NULL if the completion's result is the await's. For an arm it runs whether that won or not, never
-     * returns pending, and returns would-wait after a mere hint. */
+    /* NULL if the completion's result is the await's. Otherwise it returns ready or pending, even in
+     * WAIT_TRY. For an arm it runs whether that won or not, never returns pending, and returns would-wait
+     * after a mere hint. */
     weft_step_ (*resume)(struct wait *wait);
 
     /* Optional. Called in place of start when the await is cancelled already. */

@@ -77,6 +77,13 @@ class Docs(unittest.TestCase):
         ]
         self.assertEqual(broken, [])
 
+    def test_each_guarantee_names_tests_that_exist(self) -> None:
+        sources = "".join(path.read_text() for path in ROOT.glob("tests/**/*_test.c"))
+        existing = set(re.findall(r"Test\((\w+),\s+(\w+)", sources))
+        named = set(re.findall(r"`(\w+)/(\w+)`", (ROOT / "docs/guarantees.md").read_text()))
+        self.assertTrue(named)
+        self.assertEqual(named - existing, set())
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -1,6 +1,6 @@
-/* Each story is told again and again, with its first, second, third... allocation, thread creation or ring
- * set-up failing. It must end with success or with an error that says so, and leave no memory or descriptor
- * behind. */
+/* Each story is told again and again, with its first, second, third... allocation, thread creation, ring
+ * set-up or submit failing. It must end with success or with an error that says so, and leave no memory or
+ * descriptor behind. */
 #include "tests/support/faults.h"
 #include "tests/support/support.h"
 

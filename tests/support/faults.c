@@ -27,7 +27,7 @@ long live_allocations(void) {
 
 /* Relaxed: it pairs with nothing, and must not, or TSan would see an order between all threads that allocate.
  */
-static bool is_to_fail(void) {
+bool fault_is_due(void) {
     if (atomic_load_explicit(&countdown, memory_order_relaxed) < 0 || countdown-- != 0) return false;
     injected = true;
     errno = ENOMEM;
@@ -37,12 +37,12 @@ static bool is_to_fail(void) {
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 void *__real_malloc(size_t size);
 void *__wrap_malloc(size_t size) {
-    return is_to_fail() ? NULL : __real_malloc(size);
+    return fault_is_due() ? NULL : __real_malloc(size);
 }
 
 void *__real_aligned_alloc(size_t alignment, size_t size);
 void *__wrap_aligned_alloc(size_t alignment, size_t size) {
-    return is_to_fail() ? NULL : __real_aligned_alloc(alignment, size);
+    return fault_is_due() ? NULL : __real_aligned_alloc(alignment, size);
 }
 
 #ifndef SYSTEM_ALLOCATOR
@@ -53,12 +53,12 @@ static void *counted(void *block) {
 
 void *__real_mi_malloc(size_t size);
 void *__wrap_mi_malloc(size_t size) {
-    return is_to_fail() ? NULL : counted(__real_mi_malloc(size));
+    return fault_is_due() ? NULL : counted(__real_mi_malloc(size));
 }
 
 void *__real_mi_malloc_aligned(size_t size, size_t alignment);
 void *__wrap_mi_malloc_aligned(size_t size, size_t alignment) {
-    return is_to_fail() ? NULL : counted(__real_mi_malloc_aligned(size, alignment));
+    return fault_is_due() ? NULL : counted(__real_mi_malloc_aligned(size, alignment));
 }
 
 void __real_mi_free(void *block);
@@ -72,13 +72,13 @@ int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
                           void *arg);
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
                           void *arg) {
-    return is_to_fail() ? EAGAIN : __real_pthread_create(thread, attributes, start, arg);
+    return fault_is_due() ? EAGAIN : __real_pthread_create(thread, attributes, start, arg);
 }
 
 int __real_io_uring_queue_init_params(unsigned entries, struct io_uring *ring,
                                       struct io_uring_params *params);
 int __wrap_io_uring_queue_init_params(unsigned entries, struct io_uring *ring,
                                       struct io_uring_params *params) {
-    return is_to_fail() ? -ENOMEM : __real_io_uring_queue_init_params(entries, ring, params);
+    return fault_is_due() ? -ENOMEM : __real_io_uring_queue_init_params(entries, ring, params);
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -1,4 +1,5 @@
-/* Makes one allocation, thread creation or ring set-up of the library fail, and counts its live allocations.
+/* Makes one allocation, thread creation, ring set-up or submit of the library fail, and counts its live
+ * allocations.
  */
 #pragma once
 
@@ -9,5 +10,8 @@ void fail_nth(long n);
 
 /* Whether that one has been reached. */
 bool fault_was_injected(void);
+
+/* For each wrapper: counts one call, and returns whether it is to fail. */
+bool fault_is_due(void);
 
 long live_allocations(void);

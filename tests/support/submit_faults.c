@@ -1,5 +1,8 @@
 #include "tests/support/submit_faults.h"
 
+#include "tests/support/faults.h"
+
+#include <errno.h>
 #include <stdatomic.h>
 
 struct io_uring;
@@ -18,6 +21,7 @@ int submits_failed(void) {
 }
 
 int __wrap_io_uring_submit(struct io_uring *ring) {
+    if (fault_is_due()) return -ENOMEM;
     int left = to_fail;
     while (left > 0 && !atomic_compare_exchange_weak(&to_fail, &left, left - 1)) continue;
     if (left <= 0) return __real_io_uring_submit(ring);
