@@ -101,7 +101,7 @@ def describe_setting(programs: dict[str, Program], repeats: int) -> str:
     machine = f"{len(CPUS)} × {model[1] if model else platform.machine()}"
     peers = [f"{PEERS[name]} {programs[name].version}".strip() for name in PEERS if name in programs]
     kernel = f"Linux {platform.release().partition('-')[0]}"
-    return f"{', '.join([machine, kernel, *peers])}. Median of {repeats}."
+    return f"{', '.join([machine, kernel, *peers])}. Median of at least {repeats}."
 
 
 def write_results(folder: Path, outcome: Outcome, setting: str) -> None:

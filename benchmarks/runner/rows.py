@@ -63,6 +63,8 @@ TASK_TARGETS: dict[str, Targets] = {
     "sleep_lateness": {"tokio": 1, "go": 5},
 }
 
+CLOSE_ROWS = ("spawn_many", "yield_many", "fib", "chan_mpsc")  # to their targets, within the noise of five repeats
+
 
 def versus(section: str, name: str, workers: int, figures: list[Figure], probe: Probe, peers: Targets) -> Row:
     others = [Entrant(PEERS[peer], peer, probe, target) for peer, target in peers.items()]
@@ -80,7 +82,8 @@ def task_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
         for workers in worker_counts:
             # The targets are set for two workers. With any other number, Weft is only compared.
             wanted = targets if workers == 2 else dict.fromkeys(targets)
-            yield versus(TASKS, name, workers, [TIME], Workload(name, workers), wanted)
+            row = versus(TASKS, name, workers, [TIME], Workload(name, workers), wanted)
+            yield replace(row, noise=3) if workers == 2 and name in CLOSE_ROWS else row
     most = max(worker_counts)
     yield versus(TASKS, "idle_tasks", most, [MEMORY], Workload("idle_tasks", most), {"tokio": 1, "go": None})
 
@@ -91,7 +94,8 @@ def network_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
         yield replace(versus(NETWORK, "echo", workers, [CPU], Echo(workers, 256, 200), targets), noise=3)
     for workers in worker_counts:
         figures = [Figure("rate", RATE, "rate"), P99]
-        yield versus(NETWORK, "http", workers, figures, Http(workers), {"tokio": 1, "go": 1, "libuv": 1})
+        targets = {"tokio": 1, "go": 1, "libuv": 1}
+        yield replace(versus(NETWORK, "http", workers, figures, Http(workers), targets), noise=2)
     for workers in worker_counts:
         paced = Echo(workers, connections=8, duration_ms=250, rate=1000)
         yield replace(versus(NETWORK, "echo_paced", workers, [CPU, P99], paced, {"tokio": 1 / 1.1}), noise=5)
