@@ -8,7 +8,6 @@
 #include <liburing.h>
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Linux 6.15: waiting in the ring is not shown as iowait. */
@@ -215,7 +214,8 @@ static void uring_wait(struct driver *driver, int64_t deadline_ns) {
     struct io_uring_getevents_arg arg = {.ts = deadline_ns == WEFT_FOREVER ? 0 : (uintptr_t)&timeout};
     unsigned flags = IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG |
                      (uring->ring.features & IORING_FEAT_NO_IOWAIT ? IORING_ENTER_NO_IOWAIT : 0);
-    syscall(SYS_io_uring_enter, uring->ring.ring_fd, publish_queue(&uring->ring), 1, flags, &arg, sizeof arg);
+    io_uring_enter2((unsigned)uring->ring.ring_fd, publish_queue(&uring->ring), 1, flags, (void *)&arg,
+                    sizeof arg);
 }
 
 static int uring_descriptor(const struct driver *driver) {

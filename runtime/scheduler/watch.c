@@ -17,7 +17,8 @@
 enum { WATCHING, ASLEEP, STOPPING };
 
 enum {
-    LOOK_NS = 12000000, /* as seldom as a rescue within 20 ms allows: on a quiet server each look costs half a request */
+    /* As seldom as a rescue within 20 ms allows: on a quiet server each look costs half a request. */
+    LOOK_NS = 12000000,
     STUCK_NS = 2000000, /* also the time between looks while a worker is stuck */
     LINGER_NS = 100000000,
     NAME_BYTES = 128,

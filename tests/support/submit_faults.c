@@ -4,10 +4,12 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stddef.h>
 
 struct io_uring;
 int __real_io_uring_submit(struct io_uring *ring);
-int __wrap_io_uring_submit(struct io_uring *ring);
+int __real_io_uring_enter2(unsigned fd, unsigned to_submit, unsigned least, unsigned flags, void *arg,
+                           size_t size);
 
 static atomic_int to_fail, failure, failed;
 
@@ -20,11 +22,23 @@ int submits_failed(void) {
     return failed;
 }
 
-int __wrap_io_uring_submit(struct io_uring *ring) {
+/* Returns the error for this submit, or 0. */
+static int next_failure(void) {
     if (fault_is_due()) return -ENOMEM;
     int left = to_fail;
     while (left > 0 && !atomic_compare_exchange_weak(&to_fail, &left, left - 1)) continue;
-    if (left <= 0) return __real_io_uring_submit(ring);
+    if (left <= 0) return 0;
     failed++;
     return -failure;
+}
+
+int __wrap_io_uring_submit(struct io_uring *ring) {
+    int error = next_failure();
+    return error ? error : __real_io_uring_submit(ring);
+}
+
+int __wrap_io_uring_enter2(unsigned fd, unsigned to_submit, unsigned least, unsigned flags, void *arg,
+                           size_t size) {
+    int error = to_submit ? next_failure() : 0;
+    return error ? error : __real_io_uring_enter2(fd, to_submit, least, flags, arg, size);
 }

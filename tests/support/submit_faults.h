@@ -1,4 +1,4 @@
-/* io_uring_submit, as the library sees it in the unit program. */
+/* The calls that submit to a ring, as the library sees them in the unit program. */
 #pragma once
 
 /* Has the next `count` calls fail with this errno, and take nothing from the queue. A count of 0 ends that.
