@@ -36,6 +36,7 @@ static void worker_fall_asleep(struct worker *worker) {
     shuffle_point();
     worker->searching = false;
     atomic_store(&worker->tick_start_ns, 0);
+    watch_worker_parks(pool);
     if (pool_has_work(pool)) pool_notify(pool);
     pool_rest(pool);
 
@@ -52,8 +53,7 @@ void worker_attach(struct worker *worker) {
     atomic_fetch_add(&pool->busy, 1);
     worker->searching = idle_leave(&pool->idle, worker->index);
     worker->polled_at_tick = counter_read(&worker->counters.polled);
-    atomic_store(&worker->tick_start_ns, system_now());
-    watch_rouse(pool);
+    atomic_store(&worker->tick_start_ns, watch_worker_wakes(pool));
 }
 
 void worker_detach(struct worker *worker) {

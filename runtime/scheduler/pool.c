@@ -16,6 +16,7 @@ static void worker_main(void *arg) {
     context.random = (uintptr_t)worker;
     worker_attach(worker);
     worker_run_until(worker, &worker->pool->stop, WEFT_FOREVER);
+    watch_worker_parks(worker->pool);
 }
 
 /* A worker starts out parked, whether or not it will have a thread. */

@@ -1,9 +1,10 @@
 /* The watch acts only on a worker that has been polling for longer than any tick should last. It never wakes
  * a parked worker for its own sake, so it cannot hide a lost wakeup.
  *
- * It sleeps for good once every worker has been parked for LINGER_NS. It announces that, then looks at the
- * workers again; a worker announces that it is busy, then looks at the watch. One of the two sees the other.
- */
+ * It sleeps on a timer, which it sets again after each look if a worker is awake. If none is, the timer's
+ * time has passed, and the first worker to wake sets it. That worker also puts off a look that is near:
+ * nobody can be stuck, since nobody was awake. So a server whose workers keep parking never wakes the watch
+ * at all. */
 #include "runtime/scheduler/watch.h"
 
 #include "runtime/base/duration.h"
@@ -13,20 +14,19 @@
 #include "runtime/task/interrupt.h"
 
 #include <stdio.h>
-
-enum { WATCHING, ASLEEP, STOPPING };
+#include <sys/timerfd.h>
+#include <unistd.h>
 
 enum {
-    /* As seldom as a rescue within 20 ms allows: on a quiet server each look costs half a request. */
-    LOOK_NS = 12000000,
+    LOOK_NS = 10000000,
     STUCK_NS = 2000000, /* also the time between looks while a worker is stuck */
-    LINGER_NS = 100000000,
+    NEAR_NS = 3000000,
     NAME_BYTES = 128,
 };
 
 struct look {
     int64_t now_ns;
-    bool any_active, any_stuck;
+    bool any_stuck;
     int64_t stalled_ns; /* of the stall to report, or 0 */
     char stalled_name[NAME_BYTES];
 };
@@ -67,7 +67,6 @@ static void look_at_worker(struct worker *worker, struct look *look) {
     bool same_poll = polled == worker->polled_at_look;
     worker->polled_at_look = polled;
     if (!same_poll) worker->poll_seen_ns = look->now_ns;
-    if (tick_start_ns || !same_poll) look->any_active = true;
     if (!tick_start_ns || look->now_ns - tick_start_ns < STUCK_NS || !atomic_load(&worker->running)) return;
 
     look->any_stuck = true;
@@ -88,44 +87,75 @@ static struct look look_around(weft_runtime *rt) {
     return look;
 }
 
-static bool change_state(struct watch *watch, uint32_t from, uint32_t to) {
-    return atomic_compare_exchange_strong(&watch->state, &from, to);
+/* Under the lock. */
+static void set_timer(struct watch *watch, int64_t due_ns) {
+    atomic_store(&watch->due_ns, due_ns);
+    timerfd_settime(watch->timer_fd, TFD_TIMER_ABSTIME, &(struct itimerspec){.it_value = timespec_of(due_ns)},
+                    NULL);
+}
+
+/* With a time of 0 it only asks. Returns false if there is no watch. */
+static bool look_again_at(struct watch *watch, int64_t due_ns) {
+    lock_acquire(&watch->lock);
+    bool is_running = watch->is_running;
+    if (is_running && due_ns) set_timer(watch, due_ns);
+    lock_release(&watch->lock);
+    return is_running;
 }
 
 static void watch_main(void *arg) {
     weft_runtime *rt = arg;
     struct watch *watch = &rt->watch;
     context.runtime = rt;
-    int64_t active_ns = 0;
-    while (atomic_load(&watch->state) != STOPPING) {
+    int64_t due_ns;
+    do {
+        uint64_t expiries;
+        while (read(watch->timer_fd, &expiries, sizeof expiries) < 0 && errno == EINTR) continue;
         struct look look = look_around(rt);
-        if (look.any_active) active_ns = look.now_ns;
-        if (look.now_ns - active_ns < LINGER_NS) {
-            futex_wait(&watch->state, WATCHING, look.now_ns + (look.any_stuck ? STUCK_NS : LOOK_NS));
-        } else if (change_state(watch, WATCHING, ASLEEP)) {
-            if (look_around(rt).any_active) change_state(watch, ASLEEP, WATCHING);
-            while (atomic_load(&watch->state) == ASLEEP) futex_wait(&watch->state, ASLEEP, WEFT_FOREVER);
-            active_ns = system_now();
-        }
-    }
+        due_ns = atomic_load(&watch->awake) ? look.now_ns + (look.any_stuck ? STUCK_NS : LOOK_NS) : 0;
+    } while (look_again_at(watch, due_ns));
 }
 
-void watch_rouse(weft_pool *pool) {
+/* The time is read after the count is raised. So if the watch has seen no worker awake, its time has passed.
+ */
+int64_t watch_worker_wakes(weft_pool *pool) {
     struct watch *watch = &pool->runtime->watch;
-    if (atomic_load(&watch->state) == ASLEEP && is_watched(pool) && change_state(watch, ASLEEP, WATCHING))
-        futex_wake(&watch->state, 1);
+    bool is_first = is_watched(pool) && atomic_fetch_add(&watch->awake, 1) == 0;
+    int64_t now_ns = system_now();
+    if (is_first && atomic_load(&watch->due_ns) < now_ns + NEAR_NS) look_again_at(watch, now_ns + LOOK_NS);
+    return now_ns;
 }
 
+void watch_worker_parks(weft_pool *pool) {
+    if (is_watched(pool)) atomic_fetch_sub(&pool->runtime->watch.awake, 1);
+}
+
+/* The first look is for the workers that are awake already. */
 int watch_start(weft_runtime *rt) {
+    struct watch *watch = &rt->watch;
     if (rt->simulation || (rt->options.no_rescue && !rt->options.on_stall)) return 0;
-    int error = thread_start(&rt->watch.thread, &(struct thread_options){"watch", -1, NULL}, watch_main, rt);
-    rt->watch.started = !error;
-    return error;
+    watch->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    if (watch->timer_fd < 0) return -errno;
+    int error = thread_start(&watch->thread, &(struct thread_options){"watch", -1, NULL}, watch_main, rt);
+    if (error) {
+        close(watch->timer_fd);
+        return error;
+    }
+    lock_acquire(&watch->lock);
+    watch->is_running = true;
+    set_timer(watch, system_now() + LOOK_NS);
+    lock_release(&watch->lock);
+    return 0;
 }
 
 void watch_stop(weft_runtime *rt) {
-    if (!rt->watch.started) return;
-    atomic_store(&rt->watch.state, STOPPING);
-    futex_wake(&rt->watch.state, 1);
-    pthread_join(rt->watch.thread, NULL);
+    struct watch *watch = &rt->watch;
+    lock_acquire(&watch->lock);
+    bool was_running = watch->is_running;
+    watch->is_running = false;
+    if (was_running) set_timer(watch, 1);
+    lock_release(&watch->lock);
+    if (!was_running) return;
+    pthread_join(watch->thread, NULL);
+    close(watch->timer_fd);
 }

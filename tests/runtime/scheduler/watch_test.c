@@ -1,5 +1,6 @@
 /* In each of these a task holds its worker until the stranded one has run, so without the watch it never
  * ends. How soon the rescue comes is a row of the benchmarks. */
+#include "runtime/runtime.h"
 #include "tests/support/trail.h"
 
 #include <string.h>
@@ -96,6 +97,14 @@ Test(watch, falls_asleep_when_the_runtime_is_idle) {
     weft_detach(weft_spawn_on(rt, AWAITS(weft_sleep(WEFT_SEC(3600)))));
     int pauses = 1;
     while (switches_in_a_pause() > 5 && pauses < 20) pauses++;
-    cr_assert_lt(pauses, 20, "a watch that stayed awake would switch 30 times in each");
+    cr_assert_lt(pauses, 20, "a watch that stayed awake would switch 20 times in each");
+    weft_runtime_free(rt);
+}
+
+Test(watch, is_set_again_after_a_pool_has_come_and_gone) {
+    weft_runtime *rt = watched_runtime();
+    cr_assert_eq(weft_pool_free(weft_pool_new(rt, &(weft_pool_options){.workers = 2})), 0);
+    UNTIL(rt->watch.awake == 0 && weft_now() > rt->watch.due_ns);
+    cr_assert_eq(join_idly(weft_spawn_on(rt, WEFT_FN(spawns_then_computes, NULL))), 0);
     weft_runtime_free(rt);
 }
