@@ -109,6 +109,9 @@ def policy_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
         urgent = ("top priority", Workload("control_loop", workers), None)
         equal = ("no priority", Workload("control_loop_no_priority", workers), None)
         yield alone(POLICIES, "control_loop", workers, Figure("value", "ns", "p99"), urgent, equal)
+    for workers in worker_counts:
+        each = ("all at once", Workload("scope_each", workers), None)
+        yield alone(POLICIES, "scope", workers, TIME, each, ("one by one", Workload("scope_one_by_one", workers), 1))
     for name in "group", "strand", "job":
         for workers in worker_counts:
             plain = ("plain task", Workload("spawn_many", workers), None)
