@@ -111,7 +111,7 @@ class Tarball(Consumer):
 
     def test_shared_libraries_have_sonames_and_only_versioned_weft_names(self) -> None:
         for name in "libweft.so", "libweft-tls.so":
-            self.assertIn(f"soname: [{name}.0]", self.sh(f"readelf --dynamic {self.weft.libdir}/{name}"))
+            self.assertIn(f"soname: [{name}.1]", self.sh(f"readelf --dynamic {self.weft.libdir}/{name}"))
             symbols = re.findall(r" [^A] (.*)", self.sh(f"nm --dynamic --defined-only {self.weft.libdir}/{name}"))
             self.assertTrue(symbols)
             for symbol in symbols:
@@ -119,7 +119,7 @@ class Tarball(Consumer):
 
     def test_static_libraries_define_only_weft_names(self) -> None:
         symbols = re.findall(r" \w (.*)", self.sh(f"nm --extern-only --defined-only {self.weft.libdir}/*.a"))
-        self.assertIn("weft_spawn", symbols)
+        self.assertIn("weft_join", symbols)
         self.assertEqual([symbol for symbol in symbols if not symbol.startswith("weft_")], [])
 
     def test_the_core_does_not_need_openssl(self) -> None:

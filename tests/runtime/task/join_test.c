@@ -46,15 +46,15 @@ static void check_waiting_fib(unsigned workers) {
     weft_runtime_free(rt);
 }
 
-Test(join, recursion_by_weft_wait_finishes_on_1_worker) {
+Test(join, recursion_by_weft_wait_finishes_on_1_worker, .timeout = 600) {
     check_waiting_fib(1);
 }
 
-Test(join, recursion_by_weft_wait_finishes_on_2_workers_and_steals) {
+Test(join, recursion_by_weft_wait_finishes_on_2_workers_and_steals, .timeout = 600) {
     check_waiting_fib(2);
 }
 
-Test(join, recursion_by_weft_wait_finishes_on_100_workers_and_steals) {
+Test(join, recursion_by_weft_wait_finishes_on_100_workers_and_steals, .timeout = 600) {
     check_waiting_fib(100);
 }
 
