@@ -26,9 +26,11 @@ Test(blocking, threads_are_made_up_to_the_cap_and_retire_and_what_has_not_starte
         &(weft_options){.workers = 1, .blocking_threads = 3, .blocking_idle_time = WEFT_MS(5)});
     weft_task *tasks[6];
     cr_assert_eq(count_threads(rt), 0);
-    for (int i = 0; i < 6; i++) tasks[i] = weft_spawn_on(rt, AWAITS(weft_blocking(stays_inside, NULL)));
+    for (int i = 0; i < 6; i++) {
+        tasks[i] = weft_spawn_on(rt, AWAITS(weft_blocking(stays_inside, NULL)));
+        UNTIL(inside == min(i + 1, 3)); /* so that the first three are those that have started */
+    }
     until_waiting(rt, 6);
-    UNTIL(inside == 3);
     cr_assert_eq(count_threads(rt), 3);
     weft_cancel(tasks[0]);
     weft_cancel(tasks[5]);
