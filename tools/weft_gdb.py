@@ -19,7 +19,7 @@ TASK_OWNED = 1 << 3
 OP_EXTERNAL = 1 << 2
 HELD_FOR = {2: "token", 3: "strand", 4: "room in its scope"}
 PRIORITIES = ["unknown", "idle", "low", "normal", "high", "realtime"]
-RING_HEAD_SHIFT = 16
+RING_HEAD_SHIFT = 24
 RING_TAIL_SHIFT = 48
 RING_POSITIONS = 1 << 16
 
