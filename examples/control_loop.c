@@ -50,7 +50,8 @@ static int64_t run(int64_t *lateness, size_t ticks) {
         weft_spawn_options urgent = {.priority = WEFT_PRIORITY_REALTIME};
         weft_task *loop =
             weft_spawn_with(rt, &urgent, WEFT_CO(control, .lateness = lateness, .ticks = ticks));
-        result = weft_wait(weft_join(loop));
+        /* Without a timeout this thread would help with the bulk work, and take a core from the workers. */
+        result = weft_wait(weft_timeout(WEFT_MS(ticks) + WEFT_SEC(60), weft_join(loop)));
     }
     weft_runtime_free(rt); /* cancels the bulk work */
     return result;

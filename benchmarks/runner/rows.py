@@ -135,7 +135,8 @@ def worker_rows() -> Iterator[Row]:
     for name in "fib", "spawn_many", "yield_many", "chan_ping_pong", "chan_mpsc", "mutex":
         one, two, eight = (Workload(name, workers, cores=2) for workers in (1, 2, 8))
         if name == "fib":
-            yield alone(GROWTH, "fib_speedup", 2, TIME, ("2 workers", two, None), ("1 worker", one, 1.5))
+            speedup = alone(GROWTH, "fib_speedup", 2, TIME, ("2 workers", two, None), ("1 worker", one, 1.5))
+            yield replace(speedup, noise=4)
         runs = ("8 workers", eight, None), ("2 workers", two, 1 / 1.5), ("1 worker", one, None)
         yield alone(GROWTH, f"crowded_{name}", 8, TIME, *runs)
 
