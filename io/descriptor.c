@@ -56,13 +56,6 @@ int descriptor_poll(int fd, uint32_t events) {
     return entry.revents & POLLNVAL ? -EBADF : entry.revents;
 }
 
-bool descriptor_is_used(struct descriptor *descriptor) {
-    lock_acquire(&descriptor->lock);
-    bool is_used = !list_is_empty(&descriptor->uses);
-    lock_release(&descriptor->lock);
-    return is_used;
-}
-
 int use_begin(struct use *use, struct descriptor *descriptor, struct wait *wait) {
     lock_acquire(&descriptor->lock);
     int error = descriptor->closed ? -EBADF : use->request.wait ? -EBUSY : 0;

@@ -41,9 +41,6 @@ void descriptor_close(struct descriptor *descriptor);
 /* For op_kind.hold. */
 void descriptor_hold(struct descriptor *descriptor, bool held);
 
-/* Whether any op uses it. */
-bool descriptor_is_used(struct descriptor *descriptor);
-
 /* Returns 0, -EBUSY if another op has this use, or -EBADF. */
 int use_begin(struct use *use, struct descriptor *descriptor, struct wait *wait);
 
