@@ -1,5 +1,5 @@
-/* The descriptor's lock is taken before a driver's. While a use is listed its task is alive, and so is the
- * driver that its request names. */
+/* The descriptor's lock is taken before an interest's. While a use is listed its task is alive, and so is the
+ * poller that its request names. */
 #include "io/descriptor.h"
 
 #include "runtime/base/memory.h"
@@ -17,6 +17,7 @@ static void release_and_unlock(struct descriptor *descriptor) {
     lock_release(&descriptor->lock);
     if (!is_last) return;
     int saved = errno, fd = descriptor->fd;
+    home_leave(&descriptor->home, fd);
     descriptor->destroy(descriptor);
     close(fd);
     errno = saved;
@@ -25,7 +26,7 @@ static void release_and_unlock(struct descriptor *descriptor) {
 /* Under the lock. */
 static void halt(struct use *use, uint8_t reason) {
     atomic_fetch_or(&use->halts, reason);
-    if (use->request.wait) io_cancel(&use->request);
+    if (use->request.wait) readiness_cancel(&use->request);
 }
 
 void descriptor_close(struct descriptor *descriptor) {
@@ -62,7 +63,7 @@ int use_begin(struct use *use, struct descriptor *descriptor, struct wait *wait)
     if (!error) {
         use->request.wait = wait;
         use->request.fd = descriptor->fd;
-        use->request.driver = NULL;
+        use->request.poller = NULL;
         use->descriptor = descriptor;
         list_append(&descriptor->uses, &use->link);
         descriptor->holds++;
@@ -101,24 +102,24 @@ weft_step_ use_end(struct use *use, int64_t result) {
     return step_ready(result);
 }
 
-weft_step_ use_submit(struct use *use) {
+void use_await(struct use *use, uint32_t events) {
     struct descriptor *descriptor = use->descriptor;
     lock_acquire(&descriptor->lock);
     bool halted = atomic_load(&use->halts);
-    if (likely(!halted)) io_submit(&use->request);
+    if (likely(!halted)) readiness_await(&use->request, events, &descriptor->home);
     lock_release(&descriptor->lock);
     if (unlikely(halted)) wait_complete(use->request.wait, -ECANCELED);
-    return step_pending();
 }
 
 weft_step_ use_await_ready(struct use *use, uint32_t events) {
-    if (!wait_may_block(use->request.wait)) {
+    const struct wait *wait = use->request.wait;
+    if (wait->mode != WAIT_ARM) use->request.is_drained = events == POLLIN;
+    if (!wait_may_block(wait)) {
         use_end(use, 0);
         return step_would_wait();
     }
-    use->request.action = IO_POLL;
-    use->request.flags = events;
-    return use_submit(use);
+    use_await(use, events);
+    return step_pending();
 }
 
 bool use_is_ready(struct use *use, weft_step_ *step) {
@@ -130,5 +131,5 @@ bool use_is_ready(struct use *use, weft_step_ *step) {
 }
 
 void use_cancel(struct wait *wait) {
-    io_cancel(&((struct use *)wait->object)->request);
+    readiness_cancel(&((struct use *)wait->object)->request);
 }

@@ -12,6 +12,7 @@ struct descriptor {
     int fd;
     unsigned holds; /* one for the handle, and one for each use and each select */
     bool closed;
+    struct home home;
     struct list uses;
     void (*destroy)(struct descriptor *descriptor); /* frees the object; fd is closed next */
 };
@@ -50,8 +51,8 @@ int use_begin_any(struct use *use, struct descriptor *descriptor, struct wait *w
 /* Sets or clears a reason to halt an embedded use, whether or not an op has it now. */
 void use_halt(struct use *use, struct descriptor *descriptor, uint8_t reason, bool halted);
 
-/* Submits the use's request, whose action, flags and buffer are filled in. Returns pending. */
-weft_step_ use_submit(struct use *use);
+/* Waits for these events of poll(2), unless the use is halted. wait_complete follows. */
+void use_await(struct use *use, uint32_t events);
 
 /* Each of the following ends the use, unless it returns pending. After that the object may be gone. */
 

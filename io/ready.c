@@ -17,9 +17,9 @@ static weft_step_ ready_start(struct wait *wait, weft_op *op) {
 
     struct io_request *request = memory_alloc(sizeof *request);
     if (!request) return step_ready(-ENOMEM);
-    *request = (struct io_request){.wait = wait, .fd = fd, .action = IO_POLL, .flags = events};
+    *request = (struct io_request){.wait = wait, .fd = fd};
     wait->object = request;
-    io_submit(request);
+    readiness_await(request, events, NULL);
     return step_pending();
 }
 
@@ -29,7 +29,7 @@ static weft_step_ ready_resume(struct wait *wait) {
     if (result >= 0 && wait->mode != WAIT_ARM) {
         result = descriptor_poll(request->fd, request->flags);
         if (result == 0) {
-            io_submit(request);
+            readiness_await(request, request->flags, NULL);
             return step_pending();
         }
     }
@@ -38,7 +38,7 @@ static weft_step_ ready_resume(struct wait *wait) {
 }
 
 static void ready_cancel(struct wait *wait) {
-    io_cancel(wait->object);
+    readiness_cancel(wait->object);
 }
 
 static const op_kind ready_kind = {

@@ -1,6 +1,7 @@
 /* A stream's life: making it for the medium that a descriptor is, shutting it down and closing it. */
 #include "io/stream.h"
 
+#include "io/net/socket.h"
 #include "io/stream_layer.h"
 #include "runtime/base/error.h"
 #include "runtime/base/memory.h"
@@ -24,9 +25,10 @@ weft_stream *stream_alloc(void) {
     return memory_zeroed(sizeof(weft_stream));
 }
 
-void stream_init(weft_stream *stream, int socket_fd) {
+void stream_init(weft_stream *stream, int socket_fd, bool is_tcp) {
     descriptor_init(&stream->descriptor, socket_fd, destroy);
     stream->given_fd = socket_fd;
+    stream->is_tcp = is_tcp;
 }
 
 /* Opening a pseudo-terminal's master again would make a new terminal. */
@@ -61,7 +63,7 @@ weft_stream *weft_stream_from_fd(int fd) {
     if (S_ISDIR(status.st_mode)) return fail_with(-EISDIR);
     weft_stream *stream = stream_alloc();
     if (!stream) return NULL;
-    stream_init(stream, fd);
+    stream_init(stream, fd, S_ISSOCK(status.st_mode) && socket_is_tcp(fd));
     stream->is_pipe = S_ISFIFO(status.st_mode);
     stream->medium = (uint8_t)choose_medium(stream, status.st_mode, flags);
     return stream;
@@ -78,6 +80,9 @@ static int let_go_of_pipe(weft_stream *stream, int how) {
     if (how != SHUT_RDWR && access != (how == SHUT_WR ? O_WRONLY : O_RDONLY)) return 0;
     int stand_in = open("/dev/null", (access == O_WRONLY ? O_RDONLY : O_WRONLY) | O_CLOEXEC);
     if (stand_in < 0) return -errno;
+    lock_acquire(&stream->descriptor.lock);
+    home_leave(&stream->descriptor.home, stream->descriptor.fd);
+    lock_release(&stream->descriptor.lock);
     dup3(stand_in, stream->descriptor.fd, O_CLOEXEC);
     dup3(stand_in, stream->given_fd, O_CLOEXEC);
     close(stand_in);

@@ -12,7 +12,7 @@
 #include "io/descriptor.h"
 
 enum medium {
-    MEDIUM_SOCKET,      /* the driver moves the bytes */
+    MEDIUM_SOCKET,      /* try, and wait for readiness; writes may go in a batch */
     MEDIUM_LAYER,       /* on a socket; try, and wait for the events that it names */
     MEDIUM_NONBLOCKING, /* a pipe or terminal; try, and wait for readiness */
     MEDIUM_BLOCKING,    /* one that cannot be made non-blocking; wait for readiness, then the blocking pool */
@@ -26,7 +26,7 @@ struct stream_input {
     struct delimiter delimiter;
     int verdict; /* the end (0) or an error that the arm of a select met, for the next read to give */
     bool has_verdict;
-    bool has_more; /* the last fill used all its room, or a poll has said so since */
+    bool has_more; /* the last fill used all its room */
     uint8_t form;
 };
 
@@ -53,8 +53,8 @@ struct weft_stream {
     _Atomic(weft_stream *) copy_source, copy_target; /* the other stream of a copy; see stream_copy.c */
     int given_fd; /* the descriptor's, unless that is a non-blocking twin of it */
     uint8_t medium;
-    bool is_pipe;
-    bool read_is_offloaded, write_is_offloaded; /* the pending transfer is on the blocking pool */
+    bool is_pipe, is_tcp;
+    uint8_t read_way, write_way; /* of the pending transfer */
 };
 
 static inline weft_stream *stream_of(const struct use *use) {
@@ -63,7 +63,7 @@ static inline weft_stream *stream_of(const struct use *use) {
 
 /* Split in two so that an accept can get the memory before it takes a connection. */
 weft_stream *stream_alloc(void);
-void stream_init(weft_stream *stream, int socket_fd);
+void stream_init(weft_stream *stream, int socket_fd, bool is_tcp);
 
 /* weft_peek and weft_consume, for the copy that has the stream's input. */
 WEFT_OP weft_op stream_peek_for_copy(weft_stream *stream, const char **data);

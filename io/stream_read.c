@@ -63,36 +63,30 @@ static int64_t note_fill(struct stream_input *in, int64_t got) {
     return got;
 }
 
-/* With no bytes to keep, a socket waits for readiness and not in a read, which would need a buffer meanwhile.
- * It does so without a try when the last read took all that there was: that try would mostly fail, and a
- * request then costs one system call of its own and not two. */
-static int64_t fill(weft_stream *stream, bool is_ready) {
+/* No empty buffer is kept through a wait for readiness. */
+static int64_t fill(weft_stream *stream) {
     struct stream_input *in = &stream->in;
     struct use *use = &stream->reading;
     if (unlikely(in->has_verdict)) return take_verdict(in);
-    bool polls_first = use->request.wait->mode == WAIT_ARM ||
-                       (use->request.wait->mode == WAIT_BLOCK && !in->buffer && !in->has_more && !is_ready);
-    if (stream->medium == MEDIUM_SOCKET && polls_first) return transfer_await(use, POLLIN);
-
-    bool lends = in->buffer && !is_ready;
+    if (transfer_waits_first(stream)) return transfer_await(use, POLLIN);
     if (!buffer_reserve(&in->buffer, LEAST_ROOM, in->has_more ? BULK_BUFFER : USUAL_BUFFER)) return -ENOMEM;
     struct buffer *buffer = in->buffer;
-    int64_t got = transfer_read(stream, buffer->bytes + buffer->end, buffer->capacity - buffer->end, lends);
+    int64_t got = transfer_read(stream, buffer->bytes + buffer->end, buffer->capacity - buffer->end);
     return got == TRANSFER_PENDING && transfer_has_memory(use) ? got : note_fill(in, got);
 }
 
 static int64_t read_some(weft_stream *stream) {
     struct stream_input *in = &stream->in;
     if (unlikely(in->buffer || !in->size)) return deliver(in, measure(in));
-    return unlikely(in->has_verdict) ? take_verdict(in) : transfer_read(stream, in->out, in->size, true);
+    return unlikely(in->has_verdict) ? take_verdict(in) : transfer_read(stream, in->out, in->size);
 }
 
-static int64_t read_buffered(weft_stream *stream, bool is_ready) {
+static int64_t read_buffered(weft_stream *stream) {
     struct stream_input *in = &stream->in;
-    for (;; is_ready = false) {
+    for (;;) {
         int64_t result = measure(in);
         if (result != -EAGAIN) return deliver(in, result);
-        int64_t got = fill(stream, is_ready);
+        int64_t got = fill(stream);
         if (got <= 0) return got == 0 ? deliver(in, measure_at_end(in)) : got;
     }
 }
@@ -106,7 +100,7 @@ static void keep_for_probe(struct stream_input *in, int64_t got) {
 
 static int64_t arm(weft_stream *stream) {
     if (measure(&stream->in) != -EAGAIN) return 0;
-    int64_t got = fill(stream, false);
+    int64_t got = fill(stream);
     if (got == TRANSFER_PENDING) return got;
     keep_for_probe(&stream->in, got);
     return 0;
@@ -128,7 +122,7 @@ static weft_step_ read_start(struct wait *wait, weft_op *op) {
     memcpy(in->delimiter.bytes, &op->arg_[DELIMITER].number, sizeof in->delimiter.bytes);
     if (unlikely(wait->mode == WAIT_ARM)) return transfer_conclude(&stream->reading, arm(stream));
     return transfer_conclude(&stream->reading,
-                             form == READS_SOME ? read_some(stream) : read_buffered(stream, false));
+                             form == READS_SOME ? read_some(stream) : read_buffered(stream));
 }
 
 static int64_t resume_buffered(weft_stream *stream, int64_t got) {
@@ -139,7 +133,7 @@ static int64_t resume_buffered(weft_stream *stream, int64_t got) {
         keep_for_probe(in, got);
         return -EAGAIN;
     }
-    if (got > 0 || got == -EAGAIN) return read_buffered(stream, got == -EAGAIN);
+    if (got > 0 || got == -EAGAIN) return read_buffered(stream);
     return got == 0 ? deliver(in, measure_at_end(in)) : got;
 }
 

@@ -11,6 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* How a pending transfer goes. Only the first leaves its memory alone. */
+enum { WAY_READINESS, WAY_URING, WAY_BLOCKING_POOL };
+
 static int64_t result_of(ssize_t returned) {
     if (returned >= 0) return returned;
     return errno == EINTR ? -EAGAIN : -errno;
@@ -20,8 +23,8 @@ static bool is_read(const struct use *use) {
     return use == &stream_of(use)->reading;
 }
 
-static bool *offloaded_flag(const struct use *use) {
-    return is_read(use) ? &stream_of(use)->read_is_offloaded : &stream_of(use)->write_is_offloaded;
+static uint8_t *way_of(const struct use *use) {
+    return is_read(use) ? &stream_of(use)->read_way : &stream_of(use)->write_way;
 }
 
 int transfer_check_halts(const struct use *use, int if_shut) {
@@ -61,17 +64,11 @@ static int64_t move_plainly(const struct use *use, const struct iovec *parts, si
                                    : result_of(pwritev2(fd, parts, most, -1, flags));
 }
 
-static int64_t submit(struct use *use, enum io_action action, uint32_t flags, struct iovec memory) {
-    use->request.action = (uint8_t)action;
-    use->request.flags = flags;
-    use->request.buf = memory.iov_base;
-    use->request.size = memory.iov_len;
-    use_submit(use);
-    return TRANSFER_PENDING;
-}
-
 int64_t transfer_await(struct use *use, uint32_t events) {
-    return wait_may_block(use->request.wait) ? submit(use, IO_POLL, events, (struct iovec){0}) : -EAGAIN;
+    if (!wait_may_block(use->request.wait)) return -EAGAIN;
+    *way_of(use) = WAY_READINESS;
+    use_await(use, events);
+    return TRANSFER_PENDING;
 }
 
 static int64_t or_await(struct use *use, int64_t result, uint32_t events) {
@@ -92,7 +89,7 @@ static int64_t offload(struct use *use, struct iovec memory) {
     if (!wait_task(wait)->pool || context.simulation) return move_on_pool(use);
     weft_op op = blocking_op(BLOCKING_GENERAL, move_on_pool, use);
     weft_step_ step = op.kind_->start(wait, &op);
-    *offloaded_flag(use) = step.kind == STEP_PENDING;
+    *way_of(use) = WAY_BLOCKING_POOL;
     return step.kind == STEP_PENDING ? TRANSFER_PENDING : step.value;
 }
 
@@ -149,26 +146,42 @@ static int64_t try_write(weft_stream *stream, const struct iovec *parts, size_t 
     }
 }
 
-static bool suits_driver(const struct use *use) {
-    return stream_of(use)->medium == MEDIUM_SOCKET && use->request.wait->mode == WAIT_BLOCK;
+bool transfer_waits_first(const weft_stream *stream) {
+    const struct io_request *request = &stream->reading.request;
+    return stream->medium == MEDIUM_SOCKET &&
+           (request->wait->mode == WAIT_ARM || (request->wait->mode == WAIT_BLOCK && request->is_drained));
 }
 
-int64_t transfer_read(weft_stream *stream, void *buf, size_t size, bool lends) {
+/* TCP gives all that it has, so a short read says that the next would fail. Other sockets also stop at the
+ * end of a message, or of the bytes that came with descriptors. */
+int64_t transfer_read(weft_stream *stream, void *buf, size_t size) {
     struct use *use = &stream->reading;
     int halted = transfer_check_halts(use, 0);
     if (unlikely(halted <= 0)) return halted;
-    if (lends && suits_driver(use)) return submit(use, IO_RECV, 0, (struct iovec){buf, size});
+    if (transfer_waits_first(stream)) return transfer_await(use, POLLIN);
     uint32_t events = POLLIN;
     int64_t result = try_read(stream, (struct iovec){buf, size}, &events);
+    bool is_short = stream->is_tcp && stream->medium == MEDIUM_SOCKET && result > 0 && (size_t)result < size;
+    use->request.is_drained = is_short || (result == -EAGAIN && events == POLLIN);
     return result == TRANSFER_PENDING ? result : or_await(use, result, events);
+}
+
+/* Only an op's first transfer joins a batch. A socket that did not take it all is full, or soon will be. */
+static bool joins_batch(struct use *use, struct iovec memory) {
+    struct wait *wait = use->request.wait;
+    if (stream_of(use)->medium != MEDIUM_SOCKET || wait->mode != WAIT_BLOCK || wait->stage) return false;
+    wait->stage = 1;
+    *way_of(use) = WAY_URING;
+    use->request.buf = memory.iov_base;
+    use->request.size = memory.iov_len;
+    return uring_batch_send(&use->request);
 }
 
 int64_t transfer_write(weft_stream *stream, const struct iovec *parts, size_t count) {
     struct use *use = &stream->writing;
     int halted = transfer_check_halts(use, -EPIPE);
     if (unlikely(halted <= 0)) return halted;
-    if (count == 1 && suits_driver(use) && !io_would_go_alone())
-        return submit(use, IO_SEND, MSG_NOSIGNAL, *parts);
+    if (count == 1 && joins_batch(use, *parts)) return TRANSFER_PENDING;
     uint32_t events = POLLOUT;
     int64_t result = try_write(stream, parts, count, &events);
     return result == TRANSFER_PENDING ? result : or_await(use, result, events);
@@ -183,7 +196,7 @@ int64_t transfer_layer_step(struct use *use, int (*step)(void *state, uint32_t *
 }
 
 bool transfer_has_memory(const struct use *use) {
-    return *offloaded_flag(use) || use->request.action != IO_POLL;
+    return *way_of(use) != WAY_READINESS;
 }
 
 /* After a halt it is begun again, to learn the reason. A timeout of 0 has now had its try: only a start may
@@ -192,10 +205,8 @@ int64_t transfer_result(struct use *use) {
     struct wait *wait = use->request.wait;
     if (unlikely(wait->mode == WAIT_TRY)) wait->mode = WAIT_BLOCK;
     int64_t result = wait->result;
-    bool moved = transfer_has_memory(use);
-    *offloaded_flag(use) = false;
     if (result < 0) return atomic_load(&use->halts) ? -EAGAIN : result;
-    return moved ? result : -EAGAIN;
+    return transfer_has_memory(use) ? result : -EAGAIN;
 }
 
 weft_step_ transfer_conclude(struct use *use, int64_t result) {
@@ -206,7 +217,7 @@ weft_step_ transfer_conclude(struct use *use, int64_t result) {
 
 /* A timeout of 0 tries once, and on the blocking pool the try is what is pending. */
 void transfer_cancel(struct wait *wait) {
-    if (!*offloaded_flag(wait->object)) {
+    if (*way_of(wait->object) != WAY_BLOCKING_POOL) {
         use_cancel(wait);
     } else if (wait->mode != WAIT_TRY) {
         blocking_op(BLOCKING_GENERAL, move_on_pool, wait->object).kind_->cancel(wait);

@@ -9,9 +9,11 @@
 /* The op's wait will be completed. Its resume then calls transfer_result. */
 #define TRANSFER_PENDING INT64_MIN
 
-/* With `lends`, a socket's read goes to the driver, which saves a system call and keeps buf while it waits.
- */
-int64_t transfer_read(weft_stream *stream, void *buf, size_t size, bool lends);
+int64_t transfer_read(weft_stream *stream, void *buf, size_t size);
+
+/* Whether a read would wait without a try, and so needs no memory yet: an arm of a select does, and so does a
+ * socket whose last read took all that there was. */
+bool transfer_waits_first(const weft_stream *stream);
 
 /* There is at least one part, and the first is not empty. */
 int64_t transfer_write(weft_stream *stream, const struct iovec *parts, size_t count);

@@ -1,9 +1,10 @@
-/* The two sources of events that a worker polls. timer/ and io/ implement these; the runtime knows no more
+/* The sources of events that a worker polls. timer/ and io/ implement these; the runtime knows no more
  * of them than this. */
 #pragma once
 
 #include "runtime/base/list.h"
 
+#include <sys/epoll.h>
 #include <weft.h>
 
 struct worker;
@@ -35,27 +36,66 @@ void jobs_stop_all(weft_runtime *rt);
 /* No task or thread is left. */
 void jobs_free_all(weft_runtime *rt);
 
-/* One worker's I/O, or with NULL one plain thread's. Settles *kind if it is WEFT_DRIVER_AUTO. Returns NULL
- * with errno set. */
-struct driver *driver_new(struct worker *worker, weft_driver *kind, unsigned entries);
-void driver_free(struct driver *driver);
+/* Tells one pool's tasks, or one plain thread, that their descriptors are ready. A pool's is lasting. Returns
+ * NULL with errno set. A descriptor may keep it from being freed until that is closed. */
+struct poller *poller_new(bool is_lasting);
+void poller_release(struct poller *poller);
 
-/* Whether any I/O is in flight. Any thread; no system call. */
-bool driver_is_active(const struct driver *driver);
+/* Whether it may have news, and so needs a lookout. No system call. */
+bool poller_is_active(const struct poller *poller);
 
-/* Whether just one request is new, which driver_wait would submit in the same system call. */
-bool driver_has_one_for_wait(const struct driver *driver);
+/* Exact, and slow. */
+bool poller_has_waiters(struct poller *poller);
+
+enum { POLLER_BATCH = 128 };
+
+struct poller_news {
+    int count; /* none if negative */
+    struct epoll_event events[POLLER_BATCH];
+};
+
+/* Both take a batch of news, and wake no waiter: poller_deliver does, and must follow. The first is for any
+ * thread. The second is for one at a time, and sleeps until there is news, poller_wake is called or the
+ * system's clock reaches the deadline. */
+void poller_look(struct poller *poller, struct poller_news *news);
+void poller_wait(struct poller *poller, int64_t deadline_ns, struct poller_news *news);
+
+/* Returns whether any of the news was of a descriptor. */
+bool poller_deliver(struct poller *poller, const struct poller_news *news);
+
+/* Any thread. Ends the current or the next poller_wait. */
+void poller_wake(struct poller *poller);
+
+/* Only for a thread that may call poller_wait. */
+void poller_forget_wake(struct poller *poller);
+
+/* Readable whenever poller_wait would return at once, or an included descriptor is readable. poller_include
+ * returns 0 or an error. */
+int poller_descriptor(const struct poller *poller);
+int poller_include(struct poller *poller, int fd);
+
+/* One worker's io_uring. Returns NULL with errno set. With the epoll driver a worker has none, and the next
+ * three take NULL for that. */
+struct uring *uring_new(struct worker *worker, unsigned entries);
+void uring_free(struct uring *uring);
+
+/* Whether any request is new or in flight. Any thread; no system call. */
+bool uring_is_active(const struct uring *uring);
 
 /* Submits what is new and completes what is done. The worker or the watch; does nothing if the other is at
  * it. */
-void driver_poll(struct driver *driver);
+void uring_poll(struct uring *uring);
 
-/* Worker only. Submits what is new, then sleeps until I/O is done, driver_wake is called or the system's
- * clock reaches the deadline. It completes nothing: driver_poll does. */
-void driver_wait(struct driver *driver, int64_t deadline_ns);
+/* Worker only. Returns false if the kernel has refused some for now. */
+bool uring_submit(struct uring *uring);
 
-/* Any thread. Ends the current or the next driver_wait. */
-void driver_wake(struct driver *driver);
+/* Worker only. Submits what is new, then sleeps until a request is done or the system's clock reaches the
+ * deadline; or until poller_wait would return, or without a poller until uring_wake is called. It completes
+ * nothing. */
+void uring_wait(struct uring *uring, const struct poller *poller, int64_t deadline_ns);
 
-/* After a driver_wait, readable whenever another would return at once. */
-int driver_descriptor(const struct driver *driver);
+/* Any thread. Ends the current or the next such wait. */
+void uring_wake(struct uring *uring);
+
+/* Readable while requests are done and not yet completed. */
+int uring_descriptor(const struct uring *uring);

@@ -1,7 +1,7 @@
-/* A system call on a file or a path, for a backend that can make it without blocking the worker. */
+/* A system call on a file or a path, which a ring can make without blocking the worker. */
 #pragma once
 
-#include "io/driver/request.h"
+#include "runtime/task/wait.h"
 
 /* Each names the fields of the request that it uses. A path counts from fd, which may be AT_FDCWD. */
 enum file_call {
@@ -18,14 +18,32 @@ enum file_call {
     FILE_CALLS,
 };
 
-/* Its action is IO_FILE. It may give -EAGAIN, since a file has no readiness to wait for. */
+/* It lives, with its buffer, paths and descriptor, until its wait record is completed, and that happens only
+ * once the kernel has let go of it. Gives what the system call would, with a negative errno but never -EINTR.
+ */
 struct file_request {
-    struct io_request base;
     enum file_call call;
+    int fd, flags;
     unsigned mode;
+    void *buf;
+    size_t size;
     const char *path;
     int64_t offset;
+    struct wait *wait;
+
+    /* The ring's; the last three under its lock. */
+    struct uring *uring;
+    struct list link;
+    uint8_t place;
+    bool cancelled;
 };
 
-/* Whether io_submit takes this call from the tasks of this pool. */
-bool io_takes_file_call(const weft_pool *pool, enum file_call call);
+/* Whether uring_submit_file takes this call from the tasks of this pool. */
+bool uring_takes_file_call(const weft_pool *pool, enum file_call call);
+
+/* Hands the request to this thread's worker, or from a guest to another of the task's pool. wait_complete
+ * follows. It makes no system call: the worker submits a whole tick's requests at once. */
+void uring_submit_file(struct file_request *request);
+
+/* Any thread, while the op has not resumed. The request ends with -ECANCELED, unless it has taken effect. */
+void uring_cancel_file(struct file_request *request);

@@ -1,45 +1,47 @@
-/* One thing that an op asks of the kernel. It lives, with its buffer and descriptor, until its wait record is
- * completed, and that happens only once the kernel has let go of it. */
+/* One thing that an op waits for the kernel to do. It lives, with its buffer and descriptor, until its wait
+ * record is completed, and that happens only once the kernel has let go of it. */
 #pragma once
 
 #include "runtime/task/wait.h"
 
-enum io_action {
-    IO_POLL, /* flags are poll(2)'s events; gives the ones that are ready */
-    IO_RECV, /* on a socket, blocking or not; flags are recv(2)'s */
-    IO_SEND,
-    IO_FILE, /* file_request.h */
-};
-
-/* Gives what the system call would, with a negative errno, and never -EAGAIN or -EINTR. */
 struct io_request {
     struct wait *wait;
     void *buf;
     size_t size;
     int fd;
     uint32_t flags;
-    uint8_t action;
 
-    /* The driver's. */
-    uint8_t place;         /* under its lock */
-    bool cancelled;        /* under its lock */
-    bool polling;          /* the action found the descriptor not ready, and waits to be tried again */
-    bool needs_proxy;      /* the ring cannot poll the descriptor for these events alone */
-    int proxy_fd;          /* then, while it is in the ring: what is polled instead, or -1 */
-    bool was_drained;      /* the last receive left nothing, so the next had better wait before it tries */
-    struct driver *driver; /* NULL until the first submit */
-    struct list link;      /* under its lock */
+    /* While it waits for readiness. */
+    struct poller *poller; /* NULL before the first time */
     struct io_request *sibling;
+    uint64_t edges;  /* of its descriptor's home, when that last woke it */
+    bool is_at_home; /* in that poller */
+
+    /* The op may set this once an attempt has left no input to take. The next wait clears it. */
+    bool is_drained;
 };
 
-/* Hands the request to this thread's worker, from a guest to another of the task's pool, or from a plain
- * thread to a driver of its own. wait_complete follows. It makes no system call: the worker submits a whole
- * tick's requests at once. */
-void io_submit(struct io_request *request);
+/* The poller in which a descriptor stays registered from one wait for input to the next. Zero is none. */
+struct home {
+    struct poller *poller; /* under the descriptor's lock */
 
-/* Whether a request made now would have its system call to itself, so that the op may as well make its own.
- */
-bool io_would_go_alone(void);
+    /* Under the lock of its interest there. */
+    uint64_t edges;  /* how often the descriptor has been reported, in any home */
+    bool is_suspect; /* it has had an end, an error or urgent data, before which a read stops short */
+};
 
-/* Any thread, while the op has not resumed. The request ends with -ECANCELED, unless it has taken effect. */
-void io_cancel(struct io_request *request);
+/* Waits until request->fd has one of these events of poll(2), an error or a hang-up, and gives those. They
+ * are only a reason to try: they may be gone again. The home is NULL for a descriptor that may be closed
+ * without home_leave; otherwise the caller has that descriptor's lock. */
+void readiness_await(struct io_request *request, uint32_t events, struct home *home);
+
+/* Any thread, while the op has not resumed. If the request waits for readiness, ends it with -ECANCELED. */
+void readiness_cancel(struct io_request *request);
+
+/* Under the descriptor's lock, or by its last holder; before it is closed. */
+void home_leave(struct home *home, int fd);
+
+/* If this worker has other tasks to run, has the request's bytes sent with the same system call as theirs, by
+ * the end of the tick. That cannot be cancelled, and gives what send(2) with MSG_DONTWAIT would, with a
+ * negative errno. Returns false if the op is to make its own call. */
+bool uring_batch_send(struct io_request *request);

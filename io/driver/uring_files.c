@@ -28,9 +28,9 @@ unsigned uring_files_set_up(struct io_uring *ring) {
 }
 
 void uring_files_prepare(struct io_uring_sqe *sqe, const struct file_request *request) {
-    int fd = request->base.fd, flags = (int)request->base.flags;
-    void *buf = request->base.buf;
-    unsigned size = (unsigned)min(request->base.size, INT32_MAX);
+    int fd = request->fd, flags = request->flags;
+    void *buf = request->buf;
+    unsigned size = (unsigned)min(request->size, INT32_MAX);
     uint64_t offset = (uint64_t)request->offset;
     switch (request->call) {
     case FILE_OPEN: io_uring_prep_openat(sqe, fd, request->path, flags, request->mode); break;

@@ -11,13 +11,13 @@
 #include <unistd.h>
 
 static int64_t system_call(const struct file_request *request) {
-    int fd = request->base.fd, flags = (int)request->base.flags;
-    void *buf = request->base.buf;
+    int fd = request->fd, flags = request->flags;
+    void *buf = request->buf;
     switch (request->call) {
     case FILE_OPEN: return openat(fd, request->path, flags, request->mode);
     case FILE_OPEN_BENEATH: return syscall(SYS_openat2, fd, request->path, buf, sizeof(struct open_how));
-    case FILE_READ: return pread(fd, buf, request->base.size, request->offset);
-    case FILE_WRITE: return pwrite(fd, buf, request->base.size, request->offset);
+    case FILE_READ: return pread(fd, buf, request->size, request->offset);
+    case FILE_WRITE: return pwrite(fd, buf, request->size, request->offset);
     case FILE_SYNC: return fsync(fd);
     case FILE_TRUNCATE: return ftruncate(fd, request->offset);
     case FILE_STAT: return statx(fd, request->path, flags, STATX_BASIC_STATS, buf);
@@ -33,16 +33,15 @@ static int64_t call_and_block(void *request) {
 }
 
 static weft_step_ ring_start(struct wait *wait, weft_op *op) {
-    struct io_request *request = op->arg_[0].pointer;
+    struct file_request *request = op->arg_[0].pointer;
     request->wait = wait;
-    request->action = IO_FILE;
     wait->object = request;
-    io_submit(request);
+    uring_submit_file(request);
     return step_pending();
 }
 
 static void ring_cancel(struct wait *wait) {
-    io_cancel(wait->object);
+    uring_cancel_file(wait->object);
 }
 
 static const op_kind ring_kind = {
@@ -54,8 +53,8 @@ static const op_kind ring_kind = {
 
 weft_op file_call(struct file_request *request) {
     const weft_pool *pool = context.task->pool;
-    if (pool && !pool->runtime->simulation && io_takes_file_call(pool, request->call))
-        return (weft_op){&ring_kind, .arg_ = {{&request->base}}};
+    if (pool && !pool->runtime->simulation && uring_takes_file_call(pool, request->call))
+        return (weft_op){&ring_kind, .arg_ = {{request}}};
     return blocking_op(BLOCKING_FILES, call_and_block, request);
 }
 
@@ -82,9 +81,9 @@ void kept_release(const struct kept *kept) {
 }
 
 WEFT_ASYNC_DEFINE(one_call) {
-    self->request.base.fd = kept_fd(&self->kept);
+    self->request.fd = kept_fd(&self->kept);
     self->request.path = self->kept.path;
-    if (self->kept.new_path) self->request.base.buf = (void *)self->kept.new_path;
+    if (self->kept.new_path) self->request.buf = (void *)self->kept.new_path;
     int64_t result;
     WEFT_AWAIT(result, file_call(&self->request));
     WEFT_RETURN(result);

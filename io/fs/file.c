@@ -4,12 +4,12 @@
 static weft_step_ access_start(struct wait *wait, weft_op *op) {
     weft_file *file = op->arg_[0].pointer;
     struct file_request request = {
-        .base = {.buf = op->arg_[1].pointer, .size = op->arg_[2].size},
+        .buf = op->arg_[1].pointer,
+        .size = op->arg_[2].size,
         .offset = op->arg_[3].number,
         .call = (enum file_call)op->arg_[4].size,
     };
-    if (!file || request.offset < 0 || request.base.size > INT64_MAX ||
-        (!request.base.buf && request.base.size))
+    if (!file || request.offset < 0 || request.size > INT64_MAX || (!request.buf && request.size))
         return step_ready(-EINVAL);
     return delegate_keeping(wait, WEFT_CO(one_call, .kept = {file}, .request = request));
 }

@@ -34,7 +34,9 @@ static void prepare(struct opening *opening) {
                                      .mode = creates ? opening->mode : 0,
                                      .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
     opening->request = (struct file_request){
-        .base = {.fd = kept_fd(&opening->kept), .flags = (unsigned)flags, .buf = &opening->how},
+        .fd = kept_fd(&opening->kept),
+        .flags = flags,
+        .buf = &opening->how,
         .call = opening->kept.file ? FILE_OPEN_BENEATH : FILE_OPEN,
         .mode = opening->mode,
         .path = opening->kept.path,

@@ -32,11 +32,11 @@ struct removing {
     struct file_request request;
 };
 WEFT_ASYNC(removing) {
-    self->request = (struct file_request){.base.fd = AT_FDCWD, .call = FILE_UNLINK, .path = self->kept.path};
+    self->request = (struct file_request){.fd = AT_FDCWD, .call = FILE_UNLINK, .path = self->kept.path};
     int64_t result;
     WEFT_AWAIT(result, file_call(&self->request));
     if (result != -EISDIR) WEFT_RETURN(result);
-    self->request.base.flags = AT_REMOVEDIR;
+    self->request.flags = AT_REMOVEDIR;
     WEFT_TRY(file_call(&self->request));
 }
 WEFT_FINALLY {

@@ -39,9 +39,9 @@ struct examining {
 };
 WEFT_ASYNC(examining) {
     self->request = (struct file_request){
-        .base = {.fd = kept_fd(&self->kept),
-                 .flags = self->kept.file ? AT_EMPTY_PATH : 0,
-                 .buf = &self->facts},
+        .fd = kept_fd(&self->kept),
+        .flags = self->kept.file ? AT_EMPTY_PATH : 0,
+        .buf = &self->facts,
         .call = FILE_STAT,
         .path = self->kept.file ? "" : self->kept.path,
     };

@@ -34,7 +34,9 @@ static void destroy(struct descriptor *descriptor) {
 
 void *bound_adopt(int fd) {
     struct bound *bound = memory_zeroed(sizeof *bound);
-    if (bound) descriptor_init(&bound->descriptor, fd, destroy);
+    if (!bound) return NULL;
+    descriptor_init(&bound->descriptor, fd, destroy);
+    bound->is_tcp = socket_is_tcp(fd);
     return bound;
 }
 

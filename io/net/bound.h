@@ -1,6 +1,6 @@
 /* A bound socket: what a listener and a datagram socket both are.
  *
- * Its ops are a system call after readiness, not a request to the driver. So a burst is taken in one poll,
+ * Its ops are a system call after readiness, as a stream's reads are. So a burst is taken in one poll,
  * and a cancel has no connection or datagram to lose. */
 #pragma once
 
@@ -11,6 +11,7 @@ struct bound {
     struct descriptor descriptor;
     struct use receiving, sending;
     struct socket_file *file; /* that its bind made, or NULL */
+    bool is_tcp;
 };
 
 /* Both return a block of the caller's type that consists of a bound socket, or NULL with errno set. Closing

@@ -77,7 +77,7 @@ static bool judge_attempt(struct connecting *self) {
         note_failure(self, socket_abandon(fd, error ? -abs(error) : -ENOMEM));
         return false;
     }
-    stream_init(stream, fd);
+    stream_init(stream, fd, socket_is_tcp(fd));
     *self->conn = stream;
     return true;
 }

@@ -69,8 +69,8 @@ static int64_t explain_failure(int listening_fd, int error) {
     return descriptor_poll(listening_fd, POLLIN) ? ATTEMPT_LATER : -EAGAIN;
 }
 
-static int64_t take_connection(int listening_fd, void *conn, size_t size, void *extra) {
-    (void)size, (void)extra;
+static int64_t take_connection(int listening_fd, void *conn, size_t size, void *listener) {
+    (void)size;
     weft_stream *stream = stream_alloc();
     if (!stream) return -ENOMEM;
     int fd;
@@ -81,7 +81,7 @@ static int64_t take_connection(int listening_fd, void *conn, size_t size, void *
         memory_free(stream);
         return explain_failure(listening_fd, error);
     }
-    stream_init(stream, fd);
+    stream_init(stream, fd, ((const weft_listener *)listener)->bound.is_tcp);
     *(weft_stream **)conn = stream;
     return 0;
 }
@@ -90,5 +90,5 @@ static const struct bound_kind accept_kind = {BOUND_KIND("accept", bound_start),
                                               take_connection};
 
 weft_op weft_accept(weft_listener *listener, weft_stream **conn) {
-    return conn ? bound_op(&accept_kind, listener, conn, 0, NULL) : invalid_op();
+    return conn ? bound_op(&accept_kind, listener, conn, 0, listener) : invalid_op();
 }

@@ -61,6 +61,11 @@ static int ask_address(int fd, bool of_peer, weft_address *address) {
     return 0;
 }
 
+/* A raw socket may name the protocol too. */
+bool socket_is_tcp(int fd) {
+    return socket_get(fd, SO_PROTOCOL) == IPPROTO_TCP && socket_get(fd, SO_TYPE) == SOCK_STREAM;
+}
+
 int socket_local_address(int fd, weft_address *address) {
     return ask_address(fd, false, address);
 }

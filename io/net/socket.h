@@ -24,5 +24,7 @@ int socket_abandon(int fd, int error);
 int socket_set(int fd, int level, int option, int value);
 int socket_get(int fd, int option);
 
+bool socket_is_tcp(int fd);
+
 /* Returns 0 or an error. */
 int socket_local_address(int fd, weft_address *address);

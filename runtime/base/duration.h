@@ -25,3 +25,10 @@ static inline int64_t system_now(void) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
+
+/* The timeout that ends a ppoll or epoll_pwait2 at this time of the real clock. The kernel lets those run
+ * over by a thousandth of their length. */
+static inline struct timespec poll_timeout(int64_t deadline_ns) {
+    int64_t left_ns = deadline_ns - system_now();
+    return timespec_of(left_ns - left_ns / 1001);
+}

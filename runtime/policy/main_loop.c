@@ -157,7 +157,7 @@ int weft_main_fd(weft_runtime *rt) {
     if (!pool) return -errno;
     struct drive drive;
     if (begin_drive(rt, pool, &drive) == 0) end_drive_and_tell(rt, &drive);
-    return driver_descriptor(pool->workers[0].driver);
+    return poller_descriptor(pool->poller);
 }
 
 int64_t weft_main_deadline(weft_runtime *rt) {

@@ -6,15 +6,24 @@ static uint64_t bit_of(unsigned worker) {
     return (uint64_t)1 << worker % WORD_BITS;
 }
 
-/* The lowest goes first, so that a light load keeps the same few workers warm. */
+/* Under the lock. The lowest goes first, so that a light load keeps the same few workers warm; but the
+ * lookout goes last, so that descriptors are still watched meanwhile. */
+static unsigned choose_parked(const struct idle *idle) {
+    unsigned lookout = atomic_load(&idle->lookout) - 1;
+    bool is_alone = atomic_load(&idle->counts) / IDLE_PARKED == 1;
+    for (unsigned word = 0;; word++) {
+        uint64_t choices = idle->parked[word];
+        if (!is_alone && lookout / WORD_BITS == word) choices &= ~bit_of(lookout);
+        if (choices) return word * WORD_BITS + (unsigned)__builtin_ctzll(choices);
+    }
+}
+
 int idle_pick(struct idle *idle) {
     int worker = -1;
     lock_acquire(&idle->lock);
     if (idle_wants_wake(idle)) {
-        int word = 0;
-        while (!idle->parked[word]) word++;
-        worker = word * WORD_BITS + __builtin_ctzll(idle->parked[word]);
-        idle->parked[word] &= ~bit_of((unsigned)worker);
+        worker = (int)choose_parked(idle);
+        idle->parked[worker / WORD_BITS] &= ~bit_of((unsigned)worker);
         atomic_fetch_sub(&idle->counts, IDLE_PARKED - IDLE_SEARCHING);
     }
     lock_release(&idle->lock);

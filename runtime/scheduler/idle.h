@@ -3,8 +3,7 @@
  * No wakeup is lost because two sides each write, then read what the other writes, all seq_cst:
  *
  *   who makes work:   push the task             then read the counts     (pool_notify)
- *   who stops looking: change the counts         then read every queue    (worker_fall_asleep,
- * stop_searching)
+ *   who stops looking: change the counts         then read every queue    (park.c)
  *
  * One of the two sees the other. The first side wakes nobody while a worker searches, since that worker will
  * come to the second side; the second calls pool_notify if it sees work, and may so wake itself.
@@ -19,6 +18,7 @@ struct idle {
     _Alignas(CACHE_LINE) _Atomic uint32_t counts; /* parked workers above, searching ones below */
     struct lock lock;                             /* for parked, and the count that goes with it */
     uint64_t *parked;                             /* a bit for each worker */
+    atomic_uint lookout; /* one more than the index of the worker that sleeps in the poller, or 0 */
 };
 
 enum { IDLE_SEARCHING = 1, IDLE_PARKED = 1 << 16 };
@@ -41,3 +41,19 @@ void idle_enter(struct idle *idle, unsigned worker, bool was_searching);
 
 /* Returns true if the worker was picked meanwhile, and so counts as searching. */
 bool idle_leave(struct idle *idle, unsigned worker);
+
+/* While the poller is active, each worker that parks tries to become the lookout, who sleeps in that. So one
+ * of them is there, or else one is awake. A lookout that wakes does not call another to its place, which
+ * would be a second wakeup for each request of a quiet server. */
+static inline bool idle_claim_lookout(struct idle *idle, unsigned worker) {
+    unsigned nobody = 0;
+    return atomic_compare_exchange_strong(&idle->lookout, &nobody, worker + 1);
+}
+
+static inline void idle_resign_lookout(struct idle *idle) {
+    atomic_store(&idle->lookout, 0);
+}
+
+static inline bool idle_has_lookout(const struct idle *idle) {
+    return atomic_load(&idle->lookout);
+}

@@ -5,7 +5,7 @@
 #include "runtime/task/context.h"
 
 /* worker.parker. NOTIFIED is a token: an unpark that comes early ends the next park. */
-enum { UNPARKED, NOTIFIED, PARKED_IN_FUTEX, PARKED_IN_DRIVER };
+enum { UNPARKED, NOTIFIED, PARKED_IN_FUTEX, PARKED_IN_POLLER, PARKED_IN_URING };
 
 enum {
     SPIN_NS = 40000,        /* about what it costs to wake a thread */
@@ -16,7 +16,8 @@ enum {
 void worker_unpark(struct worker *worker) {
     uint32_t before = atomic_exchange(&worker->parker, NOTIFIED);
     if (before == PARKED_IN_FUTEX) futex_wake(&worker->parker, 1);
-    if (before == PARKED_IN_DRIVER) driver_wake(worker->driver);
+    if (before == PARKED_IN_POLLER) poller_wake(worker->pool->poller);
+    if (before == PARKED_IN_URING) uring_wake(worker->uring);
 }
 
 static bool parker_enter(struct worker *worker, uint32_t how) {
@@ -57,26 +58,46 @@ void worker_attach(struct worker *worker) {
 }
 
 void worker_detach(struct worker *worker) {
+    struct poller *poller = worker->pool->poller;
     worker_fall_asleep(worker);
-    driver_wait(worker->driver, 0);
-    if (atomic_load(&worker->lifo) || !parker_enter(worker, PARKED_IN_DRIVER)) driver_wake(worker->driver);
+    poller_forget_wake(poller);
+    bool has_leftovers =
+        atomic_load(&worker->lifo) || (uring_is_active(worker->uring) && !uring_submit(worker->uring));
+    if (has_leftovers || !parker_enter(worker, PARKED_IN_POLLER)) poller_wake(poller);
+}
+
+static void sleep_until(struct worker *worker, bool is_lookout, int64_t until_ns, struct poller_news *news) {
+    struct poller *poller = worker->pool->poller;
+    bool has_requests = uring_is_active(worker->uring);
+    uint32_t how = is_lookout ? PARKED_IN_POLLER : has_requests ? PARKED_IN_URING : PARKED_IN_FUTEX;
+    if (!parker_enter(worker, how)) return;
+    counter_add(&worker->counters.parked, 1);
+    int64_t start_ns = trace_clock(worker->pool);
+    if (has_requests) uring_wait(worker->uring, is_lookout ? poller : NULL, until_ns);
+    if (is_lookout) poller_wait(poller, has_requests ? 0 : until_ns, news);
+    if (how == PARKED_IN_FUTEX) futex_wait(&worker->parker, PARKED_IN_FUTEX, until_ns);
+    trace_span(worker->pool, TRACE_PARK, "park", start_ns);
 }
 
 /* A timer or I/O that a guest adds after these looks comes with an unpark. Falling asleep may have spawned an
  * idle handler into the LIFO slot. */
 static void park(struct worker *worker, const _Atomic uint32_t *stop, int64_t deadline_ns) {
+    weft_pool *pool = worker->pool;
+    struct poller_news news;
+    news.count = 0;
+    int64_t start_ns = atomic_load(&worker->tick_start_ns);
     worker_fall_asleep(worker);
-    int64_t until_ns = min(deadline_ns, timers_next(worker->timers));
-    bool in_driver = driver_is_active(worker->driver);
-    if (!atomic_load(stop) && !atomic_load(&worker->lifo) &&
-        parker_enter(worker, in_driver ? PARKED_IN_DRIVER : PARKED_IN_FUTEX)) {
-        counter_add(&worker->counters.parked, 1);
-        int64_t start_ns = trace_clock(worker->pool);
-        if (in_driver) driver_wait(worker->driver, until_ns);
-        if (!in_driver) futex_wait(&worker->parker, PARKED_IN_FUTEX, until_ns);
-        trace_span(worker->pool, TRACE_PARK, "park", start_ns);
+    if (!atomic_load(stop) && !atomic_load(&worker->lifo)) {
+        bool is_lookout = poller_is_active(pool->poller) && !crowding_is_full(worker, start_ns) &&
+                          idle_claim_lookout(&pool->idle, worker->index);
+        sleep_until(worker, is_lookout, min(deadline_ns, timers_next(worker->timers)), &news);
+        if (is_lookout) idle_resign_lookout(&pool->idle);
     }
     worker_attach(worker);
+    if (worker->searching) crowding_note_arrival(worker);
+    bool was_handed_work = worker->searching || atomic_load(stop);
+    worker->spins = was_handed_work && atomic_load(&worker->tick_start_ns) - start_ns < SHORT_IDLE_NS;
+    worker_serve_news(worker, &news);
 }
 
 /* Returns true if there is something to do. Looks are spaced out, so that they do not keep pulling the
@@ -93,11 +114,9 @@ static bool spin(struct worker *worker, const _Atomic uint32_t *stop, int64_t un
  * only if its last park was cut short in that way; a server that waits for its sockets never does. */
 void worker_idle(struct worker *worker, const _Atomic uint32_t *stop, int64_t deadline_ns) {
     int64_t start_ns = atomic_load(&worker->tick_start_ns);
-    if (worker->spins && worker->searching && !driver_is_active(worker->driver)) {
+    if (worker->spins && worker->searching && !uring_is_active(worker->uring)) {
         int64_t timer_ns = min(deadline_ns, timers_next(worker->timers));
         if (spin(worker, stop, min(start_ns + SPIN_NS, timer_ns))) return;
     }
     park(worker, stop, deadline_ns);
-    bool was_handed_work = worker->searching || atomic_load(stop);
-    worker->spins = was_handed_work && atomic_load(&worker->tick_start_ns) - start_ns < SHORT_IDLE_NS;
 }

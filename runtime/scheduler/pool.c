@@ -19,6 +19,19 @@ static void worker_main(void *arg) {
     watch_worker_parks(worker->pool);
 }
 
+/* A sandbox refuses io_uring with EPERM, EACCES or ENOSYS, and a small limit of locked memory with ENOMEM.
+ * Only a runtime's first worker may do without, so that all are alike. A worker that has no thread is waited
+ * for through its poller's descriptor alone. */
+static int add_uring(struct worker *worker, weft_options *options) {
+    if (options->driver != WEFT_DRIVER_EPOLL) worker->uring = uring_new(worker, options->ring_entries);
+    if (options->driver == WEFT_DRIVER_AUTO)
+        options->driver = worker->uring ? WEFT_DRIVER_URING : WEFT_DRIVER_EPOLL;
+    if (options->driver == WEFT_DRIVER_EPOLL) return 0;
+    if (!worker->uring) return -errno;
+    return worker->pool->threadless ? poller_include(worker->pool->poller, uring_descriptor(worker->uring))
+                                    : 0;
+}
+
 /* A worker starts out parked, whether or not it will have a thread. */
 static int worker_init(struct worker *worker, weft_pool *pool, unsigned index) {
     worker->pool = pool;
@@ -27,11 +40,12 @@ static int worker_init(struct worker *worker, weft_pool *pool, unsigned index) {
     idle_enter(&pool->idle, index, false);
     worker->timers = timers_new();
     if (!worker->timers) return -ENOMEM;
-    worker->driver = driver_new(worker, &pool->runtime->options.driver, pool->runtime->options.ring_entries);
-    return worker->driver ? 0 : -errno;
+    return add_uring(worker, &pool->runtime->options);
 }
 
 static int start_workers(weft_pool *pool, const weft_pool_options *options) {
+    pool->poller = poller_new(true);
+    if (!pool->poller) return -errno;
     for (unsigned i = 0; i < pool->worker_count; i++) {
         int error = worker_init(&pool->workers[i], pool, i);
         if (error) return error;
@@ -91,10 +105,11 @@ void pool_stop(weft_pool *pool) {
     pool_join(pool);
     while (atomic_load(&pool->pins)) sched_yield();
     for (unsigned i = 0; i < pool->worker_count; i++) {
-        if (pool->workers[i].driver) driver_free(pool->workers[i].driver);
+        uring_free(pool->workers[i].uring);
         timers_free(pool->workers[i].timers);
         spares_free(&pool->workers[i].spares);
     }
+    poller_release(pool->poller);
     memory_free(pool->workers);
     memory_free(pool->idle.parked);
     memory_free(pool->name);

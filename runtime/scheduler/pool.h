@@ -1,6 +1,7 @@
 /* A pool: workers, and the queues that they share. */
 #pragma once
 
+#include "runtime/scheduler/crowding.h"
 #include "runtime/scheduler/idle.h"
 #include "runtime/scheduler/shared_queue.h"
 #include "runtime/scheduler/worker.h"
@@ -21,6 +22,7 @@ struct weft_pool { // NOLINT(clang-analyzer-optin.performance.Padding)
     /* Fixed, or seldom written. */
     _Alignas(CACHE_LINE) weft_runtime *runtime;
     struct worker *workers;
+    struct poller *poller;
     unsigned worker_count;
     atomic_uint alerts;
     uint8_t normal_route, task_traits; /* for its new tasks */
@@ -35,6 +37,7 @@ struct weft_pool { // NOLINT(clang-analyzer-optin.performance.Padding)
     struct list link; /* in its runtime, under that one's lock */
 
     struct idle idle;
+    struct crowding crowding;
     struct shared_queue queues[WEFT_PRIORITY_REALTIME];
 
     /* What threads other than its workers do to it. */

@@ -77,7 +77,7 @@ static void note_custom_op(weft_task *task, void *found) {
 
 static bool expects_outside_news(weft_runtime *rt, weft_task *waiter) {
     bool expects = false;
-    runtime_for_each_pool(pool, rt) expects |= driver_is_active(pool->workers[0].driver);
+    runtime_for_each_pool(pool, rt) expects |= poller_has_waiters(pool->poller);
     for_each_waiting(rt, waiter, note_custom_op, &expects);
     return expects;
 }
@@ -90,7 +90,7 @@ static void await_outside_news(weft_runtime *rt, const _Atomic uint32_t *stop) {
         worker_attach(&pool->workers[0]);
         worker_detach(&pool->workers[0]);
         if (count < MOST_POOLS_POLLED)
-            descriptors[count++] = (struct pollfd){driver_descriptor(pool->workers[0].driver), POLLIN, 0};
+            descriptors[count++] = (struct pollfd){poller_descriptor(pool->poller), POLLIN, 0};
     }
     if (!atomic_load(stop)) poll(descriptors, count, count < MOST_POOLS_POLLED ? -1 : 1);
 }

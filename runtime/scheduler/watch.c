@@ -74,7 +74,10 @@ static void look_at_worker(struct worker *worker, struct look *look) {
     if (worker->pool->worker_count == 1 || worker->pool->runtime->options.no_rescue) return;
     schedule_rescue(worker, same_poll);
     interrupt_due(worker);
-    driver_poll(worker->driver);
+    uring_poll(worker->uring);
+    struct poller_news news;
+    poller_look(worker->pool->poller, &news);
+    poller_deliver(worker->pool->poller, &news);
 }
 
 static struct look look_around(weft_runtime *rt) {

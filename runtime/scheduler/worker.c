@@ -17,20 +17,8 @@ enum {
     /* A worker that is faster than a thread that spawns would come back for every other task, and each time
        take the queue's cache line from that thread. So after a short batch it lets this much time pass. */
     BATCH_GAP_NS = 4000,
+    LOOK_GAP_NS = 20000,
 };
-
-/* One task is this worker's next; any more are for the others too. */
-static void offer_surplus(struct worker *worker) {
-    if (ring_length(&worker->ring) + (atomic_load(&worker->lifo) ? 1 : 0) > 1) pool_notify(worker->pool);
-}
-
-void worker_serve(struct worker *worker) {
-    worker->serving = true;
-    driver_poll(worker->driver);
-    interrupt_due(worker);
-    worker->serving = false;
-    offer_surplus(worker);
-}
 
 /* Ends a tick. The clock is read here, not for each poll. */
 static int64_t tick(struct worker *worker) {
@@ -44,7 +32,6 @@ static int64_t tick(struct worker *worker) {
     worker->polled_at_tick = polled;
     /* Relaxed: pairs with nothing. The watch does no harm if it reads an old time. */
     atomic_store_explicit(&worker->tick_start_ns, now_ns, memory_order_relaxed);
-    worker_serve(worker);
     return now_ns;
 }
 
@@ -102,10 +89,21 @@ static ALWAYS_INLINE weft_task *take_local(struct worker *worker) {
     return context.helping ? ring_pop_newest(&worker->ring) : ring_pop_oldest(&worker->ring);
 }
 
+/* A look into the poller is a system call, so short ticks share one. While the ring is long, more tasks would
+ * only queue up, or overflow. */
+static void serve_in_passing(struct worker *worker, int64_t now_ns) {
+    worker_serve_news(worker, NULL);
+    int64_t gap_ns = ring_length(&worker->ring) > RING_SLOTS / 4 ? TICK_NS : LOOK_GAP_NS;
+    if (now_ns - worker->last_look_ns < gap_ns) return;
+    worker->last_look_ns = now_ns;
+    worker_serve(worker);
+}
+
 /* At the end of a full tick the shared queue comes first. While the worker goes depth first, that would open
  * a new subtree each tick; so then one old task, shared or local by turns, comes first once in TICK_NS. */
 static OUT_OF_LINE weft_task *take_after_full_tick(struct worker *worker) {
     int64_t now_ns = tick(worker);
+    serve_in_passing(worker, now_ns);
     worker->polls_left = (int)min(max(TICK_NS / (worker->mean_poll_ns + 1), SHORTEST_TICK), LONGEST_TICK) - 1;
     bool depth_first = context.helping;
     bool turn_is_due = now_ns - worker->last_turn_ns >= TICK_NS;
@@ -121,13 +119,17 @@ static OUT_OF_LINE weft_task *take_after_full_tick(struct worker *worker) {
     return turn_is_due && worker->shared_goes_first ? take_shared_batch(worker, 1) : NULL;
 }
 
+/* A worker that is about to park does not look into the poller: the lookout's sleep does that, and ends at
+ * once if there is news. */
 static OUT_OF_LINE weft_task *take_when_dry(struct worker *worker) {
-    weft_task *task =
-        worker->pool->fifo ? pool_take(worker->pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_NORMAL) : NULL;
+    weft_pool *pool = worker->pool;
+    weft_task *task = pool->fifo ? pool_take(pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_NORMAL) : NULL;
     if (task) return task;
-    if (driver_has_one_for_wait(worker->driver) && !pool_has_work(worker->pool))
-        return NULL; /* saves a system call */
+    bool has_more_to_do = worker->spins || pool_has_work(pool);
+    if (!has_more_to_do && !uring_is_active(worker->uring) && poller_is_active(pool->poller)) return NULL;
     while (tick(worker) < worker->next_batch_ns) cpu_relax();
+    worker_serve_news(worker, NULL);
+    if (has_more_to_do && !ring_length(&worker->ring)) worker_serve(worker);
     task = take_urgent(worker);
     if (!task) task = take_local(worker);
     if (!task) task = take_shared_batch(worker, LARGEST_BATCH);

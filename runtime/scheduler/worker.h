@@ -18,7 +18,7 @@ struct worker { // NOLINT(clang-analyzer-optin.performance.Padding)
     _Alignas(CACHE_LINE) weft_pool *pool;
     unsigned index;
     struct timers *timers;
-    struct driver *driver;
+    struct uring *uring; /* NULL with the epoll driver */
     pthread_t thread;
 
     /* The worker's. The watch and dumps read the atomic ones, and may empty the LIFO slot. */
@@ -34,7 +34,7 @@ struct worker { // NOLINT(clang-analyzer-optin.performance.Padding)
     _Atomic int64_t tick_start_ns;                    /* 0 while it is parked */
     struct worker_counters counters;
     uint64_t polled_at_tick, finished_at_rest;
-    int64_t mean_poll_ns, last_turn_ns, next_batch_ns;
+    int64_t mean_poll_ns, last_turn_ns, next_batch_ns, last_look_ns;
     struct spares spares;
 
     /* Everyone's. */
@@ -62,6 +62,9 @@ void worker_run_joined(struct worker *worker, weft_task *joined, const _Atomic u
 /* Completes I/O and fires timers. */
 void worker_serve(struct worker *worker);
 
+/* The same after a park, which has asked the poller already if that was needed. */
+void worker_serve_news(struct worker *worker, const struct poller_news *news);
+
 /* Waits for something to do: spins briefly if that has paid, then parks. It may return for no reason. */
 void worker_idle(struct worker *worker, const _Atomic uint32_t *stop, int64_t deadline_ns);
 
@@ -69,7 +72,7 @@ void worker_idle(struct worker *worker, const _Atomic uint32_t *stop, int64_t de
 void worker_stop_searching(struct worker *worker);
 
 /* For a worker whose thread leaves the runtime: parks it without sleeping, so that an unpark makes its
- * driver's descriptor readable. worker_attach undoes it. */
+ * poller's descriptor readable. worker_attach undoes it. */
 void worker_detach(struct worker *worker);
 void worker_attach(struct worker *worker);
 

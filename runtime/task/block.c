@@ -21,8 +21,8 @@ enum { SLEEPER_WAITS, SLEEPER_WOKEN, SLEEPER_IN_FUTEX };
 enum { SPINS_BEFORE_SLEEP = 100 };
 
 struct host {
-    struct driver *driver; /* made when it first has I/O to wait for */
-    atomic_uint wakers;    /* threads that are about to wake that driver */
+    struct poller *poller; /* made when it first has I/O to wait for */
+    atomic_uint wakers;    /* threads that are about to wake that poller */
     weft_task task;
 };
 
@@ -47,17 +47,17 @@ static struct host *host_of(weft_task *task) {
     return container_of(task, struct host, task);
 }
 
-struct driver *host_driver(weft_task *task) {
-    if (context.simulation) return context.simulation->runtime->default_pool.workers[0].driver;
+struct poller *host_poller(weft_task *task) {
+    if (context.simulation) return context.simulation->runtime->default_pool.poller;
     struct host *host = host_of(task);
-    if (!host->driver) host->driver = driver_new(NULL, &(weft_driver){WEFT_DRIVER_EPOLL}, 0);
-    return host->driver;
+    if (!host->poller) host->poller = poller_new(false);
+    return host->poller;
 }
 
-static void wake_in_driver(struct host *host, struct sleeper *sleeper) {
+static void wake_in_poller(struct host *host, struct sleeper *sleeper) {
     atomic_fetch_add(&host->wakers, 1);
     atomic_store(&sleeper->state, SLEEPER_WOKEN);
-    driver_wake(host->driver);
+    poller_wake(host->poller);
     atomic_fetch_sub(&host->wakers, 1);
 }
 
@@ -65,8 +65,8 @@ void block_wake(weft_task *task) {
     const weft_frame_ *frame = task->top;
     while (frame->function != &base_function) frame = call_of(frame)->caller;
     struct sleeper *sleeper = container_of(call_of(frame), struct sleeper, base);
-    if (unlikely(!task->pool && host_of(task)->driver)) {
-        wake_in_driver(host_of(task), sleeper);
+    if (unlikely(!task->pool && host_of(task)->poller)) {
+        wake_in_poller(host_of(task), sleeper);
         return;
     }
 
@@ -101,9 +101,11 @@ static void sleep_in_futex(struct sleeper *sleeper) {
     }
 }
 
-static void sleep_in_driver(struct sleeper *sleeper, struct driver *driver) {
-    for (driver_poll(driver); !is_woken(sleeper); driver_poll(driver)) {
-        driver_wait(driver, sleeper->deadline_ns);
+static OUT_OF_LINE void sleep_in_poller(struct sleeper *sleeper, struct poller *poller) {
+    while (!is_woken(sleeper)) {
+        struct poller_news news;
+        poller_wait(poller, sleeper->deadline_ns, &news);
+        poller_deliver(poller, &news);
         expire_if_due(sleeper);
     }
 }
@@ -126,8 +128,8 @@ static void sleep_until_woken(struct sleeper *sleeper) {
         }
     } else if (sleeper->task->pool) {
         stack_call(work_until_woken, sleeper);
-    } else if (host_of(sleeper->task)->driver) {
-        sleep_in_driver(sleeper, host_of(sleeper->task)->driver);
+    } else if (host_of(sleeper->task)->poller) {
+        sleep_in_poller(sleeper, host_of(sleeper->task)->poller);
     } else if (sleeper->to_help && sleeper->deadline_ns == WEFT_FOREVER) {
         /* A host that ran a task could not keep its own deadline meanwhile. */
         work_until_woken(sleeper);
@@ -195,7 +197,7 @@ static OUT_OF_LINE int64_t wait_as_host(weft_op *op) {
     context.task = outer_task;
     context.stack_mark = outer_mark;
     while (atomic_load(&host.wakers)) sched_yield();
-    if (host.driver) driver_free(host.driver);
+    if (host.poller) poller_release(host.poller);
     return result;
 }
 

@@ -118,6 +118,13 @@ WEFT_FINALLY {
 }
 WEFT_END
 
+int start_echo(weft_runtime *rt) {
+    int ends[2];
+    cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    weft_detach(weft_spawn_on(rt, WEFT_CO(echoes, weft_stream_from_fd(ends[0]))));
+    return ends[1];
+}
+
 void expect_echo(int fd) {
     char byte = 0;
     if (write(fd, "e", 1) != 1 || read(fd, &byte, 1) != 1 || byte != 'e') cr_assert_fail("no echo");

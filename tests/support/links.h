@@ -55,6 +55,9 @@ struct echoes {
 };
 WEFT_ASYNC_DECLARE(echoes);
 
+/* Returns the plain end of a socket whose other end a new task echoes. */
+int start_echo(weft_runtime *rt);
+
 /* Sends a byte on a plain socket, and checks that it comes back. */
 void expect_echo(int fd);
 

@@ -4,12 +4,9 @@
 
 #include <errno.h>
 #include <stdatomic.h>
-#include <stddef.h>
 
 struct io_uring;
 int __real_io_uring_submit(struct io_uring *ring);
-int __real_io_uring_enter2(unsigned fd, unsigned to_submit, unsigned least, unsigned flags, void *arg,
-                           size_t size);
 
 static atomic_int to_fail, failure, failed;
 
@@ -35,10 +32,4 @@ static int next_failure(void) {
 int __wrap_io_uring_submit(struct io_uring *ring) {
     int error = next_failure();
     return error ? error : __real_io_uring_submit(ring);
-}
-
-int __wrap_io_uring_enter2(unsigned fd, unsigned to_submit, unsigned least, unsigned flags, void *arg,
-                           size_t size) {
-    int error = to_submit ? next_failure() : 0;
-    return error ? error : __real_io_uring_enter2(fd, to_submit, least, flags, arg, size);
 }

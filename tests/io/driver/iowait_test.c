@@ -1,19 +1,10 @@
 #include "tests/support/support.h"
 
-#include <liburing.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 SUITE(iowait);
-
-static bool kernel_can_opt_out(void) {
-    struct io_uring ring;
-    if (io_uring_queue_init(1, &ring, 0) < 0) return false;
-    bool can = ring.features & 1U << 17;
-    io_uring_queue_exit(&ring);
-    return can;
-}
 
 /* Of the whole machine. */
 static long threads_in_iowait(void) {
@@ -28,11 +19,9 @@ static long threads_in_iowait(void) {
     return count;
 }
 
-Test(iowait, workers_that_wait_in_their_rings_are_not_counted) {
+Test(iowait, workers_that_wait_for_io_are_not_counted) {
     enum { WORKERS = 40 };
     static weft_stream *conn;
-    if (!kernel_can_opt_out())
-        cr_skip_test("this kernel counts every wait in a ring as iowait, or has no rings");
     weft_runtime *rt = runtime_of(1);
     weft_listener *listener = weft_listen("127.0.0.1:0", NULL);
     for (int i = 0; i < WORKERS; i++) {

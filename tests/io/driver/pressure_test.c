@@ -1,6 +1,5 @@
 /* Sockets while a worker, a ring or a peer misbehaves. */
 #include "tests/support/links.h"
-#include "tests/support/submit_faults.h"
 
 #include <dirent.h>
 #include <stdio.h>
@@ -10,14 +9,6 @@
 #include <unistd.h>
 
 SUITE(pressure);
-
-/* Returns the plain end of a socket whose other end a new task echoes. */
-static int start_echo(weft_runtime *rt) {
-    int ends[2];
-    cr_assert_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
-    weft_detach(weft_spawn_on(rt, WEFT_CO(echoes, weft_stream_from_fd(ends[0]))));
-    return ends[1];
-}
 
 struct relays {
     weft_chan *from, *to;
@@ -55,8 +46,8 @@ static int64_t hogs(void *arg) {
     return 0;
 }
 
-/* The reads are armed while the other worker is held, so they are all in one ring; then that ring's worker is
- * held and the other is let go. Only an answer ends the hold. */
+/* The reads begin while the other worker is held; then their own worker is held and the other is let go. Only
+ * an answer ends the hold. */
 static void expect_answers_from_a_held_worker(void (*pass_time)(int64_t duration)) {
     enum { SOCKETS = 8 };
     weft_runtime *rt = weft_runtime_new(&(weft_options){.workers = 2});
@@ -85,12 +76,10 @@ Test(pressure, sockets_answer_while_their_worker_sleeps) {
     expect_answers_from_a_held_worker(pause_for);
 }
 
-static void expect_cancelled_read_to_let_go(weft_runtime *rt, int failures_at_start, int failures_at_cancel) {
+static void expect_cancelled_read_to_let_go(weft_runtime *rt) {
     struct link link = link_open(LINK_UNIX);
     char buf[8], later[8];
-    submits_fail(failures_at_start, EAGAIN);
     weft_task *reader = start_waiting(rt, weft_read(link.reader, buf, sizeof buf));
-    submits_fail(failures_at_cancel, EBUSY);
     weft_cancel(reader);
     cr_assert_eq(join_idly(reader), -ECANCELED);
     memcpy(buf, "pattern", 8);
@@ -102,14 +91,7 @@ static void expect_cancelled_read_to_let_go(weft_runtime *rt, int failures_at_st
 
 Test(pressure, a_cancelled_read_never_touches_its_buffer_again) {
     weft_runtime *rt = runtime_of(1);
-    for (int i = 0; i < 100; i++) expect_cancelled_read_to_let_go(rt, 0, 0);
-    cr_assert_eq(weft_runtime_free(rt), 0);
-}
-
-Test(pressure, nor_does_it_after_failed_submits) {
-    weft_runtime *rt = runtime_of(1);
-    for (int i = 0; i < 30; i++) expect_cancelled_read_to_let_go(rt, i % 3 == 2 ? INT32_MAX : i % 3, i % 5);
-    cr_assert_eq(submits_failed() > 0, weft_runtime_driver(rt) == WEFT_DRIVER_URING);
+    for (int i = 0; i < 100; i++) expect_cancelled_read_to_let_go(rt);
     cr_assert_eq(weft_runtime_free(rt), 0);
 }
 
@@ -155,7 +137,7 @@ Test(pressure, reads_that_share_a_deadline_all_time_out_on_a_small_ring) {
     cr_assert_eq(weft_runtime_free(rt), 0);
 }
 
-Test(pressure, completions_that_overflow_the_queue_each_arrive_once) {
+Test(pressure, more_news_than_a_batch_or_a_run_queue_holds_each_arrive_once) {
     weft_runtime *rt = open_many_on_a_small_ring(MOST_READS);
     weft_listener *listener = listen_locally(NULL);
     weft_stream *conn;

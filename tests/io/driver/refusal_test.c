@@ -1,6 +1,7 @@
 /* Kernels and sandboxes that refuse a system call. Each test has a process of its own, and filters that. */
-#include "io/driver/backend.h"
+#include "io/driver/file_request.h"
 #include "runtime/runtime.h"
+#include "tests/support/links.h"
 #include "tests/support/scratch.h"
 
 #include <linux/filter.h>
@@ -59,10 +60,25 @@ Test(refusal, without_io_uring_epoll_takes_over_unless_the_ring_was_forced) {
 Test(refusal, a_ring_whose_helpers_cannot_be_capped_gets_no_files) {
     refuse(SYS_io_uring_register, EINVAL);
     weft_runtime *rt = runtime_of(1);
-    cr_assert_not(io_takes_file_call(&rt->default_pool, FILE_WRITE));
+    cr_assert_not(uring_takes_file_call(&rt->default_pool, FILE_WRITE));
     expect_files_and_sockets_to_work(rt);
     cr_assert_eq(weft_runtime_free(rt), 0);
 }
+
+#ifdef SYS_epoll_pwait2
+Test(refusal, without_epoll_pwait2_a_worker_still_waits_for_timers_and_sockets_at_once) {
+    refuse(SYS_epoll_pwait2, ENOSYS);
+    weft_runtime *rt = runtime_of(1);
+    int fd = start_echo(rt);
+    weft_detach(START(rt, weft_sleep(WEFT_SEC(3600))));
+    for (int i = 0; i < 10; i++) {
+        expect_echo(fd);
+        cr_assert_eq(ON(rt, weft_sleep(WEFT_US(300))), 0);
+    }
+    cr_assert_lt(cpu_used_in(WEFT_MS(400)), WEFT_MS(100));
+    cr_assert(weft_runtime_free(rt) == 0 && close(fd) == 0);
+}
+#endif
 
 Test(refusal, without_openat2_nothing_opens_beneath_a_directory) {
     refuse(SYS_openat2, ENOSYS);

@@ -138,7 +138,7 @@ Test(file_load, ten_thousand_ops_at_once_stay_under_the_cap_of_threads) {
     for (int i = 0; i < OPS; i++) cr_assert_eq(join_idly(tasks[i]), i % 10 >= 2);
 
     int of_kernel = count_threads_named("iou-wrk"), of_pool = count_threads_named("weft-blocking");
-    cr_assert_gt(io_takes_file_call(&rt->default_pool, FILE_SYNC) ? of_kernel : of_pool, 0);
+    cr_assert_gt(uring_takes_file_call(&rt->default_pool, FILE_SYNC) ? of_kernel : of_pool, 0);
     cr_assert_leq(of_kernel, WORKERS * 2 * URING_HELPER_THREADS);
     cr_assert_leq(of_pool, FILE_THREADS);
     weft_runtime_free(rt);
@@ -156,11 +156,11 @@ static int64_t highest_limit_of_helpers(void *ring_fd) {
 
 Test(file_load, a_worker_has_the_cap_though_another_thread_made_its_ring) {
     weft_runtime *rt = runtime_of(1);
-    if (!io_takes_file_call(&rt->default_pool, FILE_MKDIR)) {
+    if (!uring_takes_file_call(&rt->default_pool, FILE_MKDIR)) {
         weft_runtime_free(rt);
         cr_skip_test("files do not go through a ring here");
     }
-    int ring_fd = driver_descriptor(rt->default_pool.workers[0].driver);
+    int ring_fd = uring_descriptor(rt->default_pool.workers[0].uring);
     cr_assert_eq(join_idly(weft_spawn_on(rt, AWAITS(weft_path_mkdir("d", 0)))), 0);
     cr_assert_eq(join_idly(weft_spawn_on(rt, WEFT_FN(highest_limit_of_helpers, &ring_fd))),
                  URING_HELPER_THREADS);

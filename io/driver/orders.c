@@ -1,0 +1,91 @@
+/* File requests and their cancels, on their way to a ring and back. */
+#include "io/driver/uring.h"
+#include "runtime/runtime.h"
+#include "runtime/scheduler/schedule.h"
+
+/* file_request.place */
+enum { DONE, FRESH, TAKEN, TAKEN_AND_TO_CANCEL };
+
+static void add_order(struct uring *uring, struct file_request *request, uint8_t place) {
+    request->place = place;
+    list_append(place == FRESH ? &uring->fresh : &uring->to_cancel, &request->link);
+    uring_adjust(&uring->orders, 1);
+}
+
+/* There is a new order. */
+static void rouse(struct uring *uring) {
+    if (unlikely(uring->worker != context.worker)) worker_unpark(uring->worker);
+}
+
+/* One kernel serves all of the pool's rings alike. */
+bool uring_takes_file_call(const weft_pool *pool, enum file_call call) {
+    const struct uring *uring = pool->workers[0].uring;
+    return uring && uring->file_calls & 1U << call;
+}
+
+void uring_submit_file(struct file_request *request) {
+    struct uring *uring = request->uring = worker_for(wait_task(request->wait)->pool)->uring;
+    lock_acquire(&uring->lock);
+    request->cancelled = false;
+    add_order(uring, request, FRESH);
+    uring_adjust(&uring->files, 1);
+    lock_release(&uring->lock);
+    rouse(uring);
+}
+
+static void finish_and_unlock(struct uring *uring, struct file_request *request, int result) {
+    if (request->place == FRESH || request->place == TAKEN_AND_TO_CANCEL) {
+        list_remove(&request->link);
+        uring_adjust(&uring->orders, -1);
+    }
+    request->place = DONE;
+    uring_adjust(&uring->files, -1);
+    lock_release(&uring->lock);
+    wait_complete(request->wait, result);
+}
+
+void uring_cancel_file(struct file_request *request) {
+    struct uring *uring = request->uring;
+    if (runtime_is_forked(uring->worker->pool->runtime)) return;
+    lock_acquire(&uring->lock);
+    if (request->place == FRESH) {
+        finish_and_unlock(uring, request, -ECANCELED);
+        return;
+    }
+    bool is_news = request->place == TAKEN && !request->cancelled;
+    if (is_news) {
+        request->cancelled = true;
+        add_order(uring, request, TAKEN_AND_TO_CANCEL);
+    }
+    lock_release(&uring->lock);
+    if (is_news) rouse(uring);
+}
+
+size_t orders_take(struct uring *uring, struct order *orders, size_t limit) {
+    if (!atomic_load(&uring->orders)) return 0;
+    lock_acquire(&uring->lock);
+    size_t count = min(limit, atomic_load(&uring->orders));
+    for (size_t i = 0; i < count; i++) {
+        bool is_cancel = !list_is_empty(&uring->to_cancel);
+        struct list *link = is_cancel ? uring->to_cancel.next : uring->fresh.next;
+        list_remove(link);
+        orders[i] = (struct order){container_of(link, struct file_request, link), is_cancel};
+        orders[i].request->place = TAKEN;
+    }
+    uring_adjust(&uring->orders, -(int)count);
+    lock_release(&uring->lock);
+    return count;
+}
+
+/* An -ECANCELED that nobody asked for means that the thread that submitted the request has exited, as one
+ * that drove the main pool may. Then, as after -EINTR, it has not taken effect and is taken again. */
+void orders_finish(struct uring *uring, struct file_request *request, int result) {
+    bool took_no_effect = result == -EINTR || result == -ECANCELED;
+    lock_acquire(&uring->lock);
+    if (!took_no_effect || request->cancelled) {
+        finish_and_unlock(uring, request, took_no_effect ? -ECANCELED : result);
+        return;
+    }
+    add_order(uring, request, FRESH);
+    lock_release(&uring->lock);
+}

@@ -1,0 +1,128 @@
+/* A poller's life, its table of interests, and asking epoll for news. */
+#include "io/driver/poller.h"
+
+#include "runtime/base/duration.h"
+#include "runtime/base/error.h"
+#include "runtime/base/memory.h"
+#include "runtime/runtime.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* What stands for the descriptor in an event that is no interest's. */
+enum { OF_WAKE = -1, OF_OTHER = -2 };
+
+/* Level-triggered, so that a worker that passes over the event takes it from nobody. */
+static int watch(const struct poller *poller, int fd, int tag) {
+    return epoll_ctl(poller->fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = tag}}) ? -errno : 0;
+}
+
+struct poller *poller_new(bool is_lasting) {
+    struct poller *poller = memory_zeroed(sizeof *poller);
+    if (!poller) return NULL;
+    poller->is_lasting = is_lasting;
+    poller->process = getpid();
+    atomic_init(&poller->holds, 1);
+    poller->fd = epoll_create1(EPOLL_CLOEXEC);
+    poller->wake_fd = poller->fd < 0 ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int error = poller->wake_fd < 0 ? -errno : watch(poller, poller->wake_fd, OF_WAKE);
+    if (!error) return poller;
+    poller_release(poller);
+    return fail_with(error);
+}
+
+void poller_release(struct poller *poller) {
+    if (!poller || atomic_fetch_sub(&poller->holds, 1) > 1) return;
+    if (poller->fd >= 0) close(poller->fd);
+    if (poller->wake_fd >= 0) close(poller->wake_fd);
+    for (size_t n = 0; n < SEGMENTS; n++) memory_free(atomic_load(&poller->segments[n]));
+    memory_free(poller);
+}
+
+bool poller_is_inherited(const struct poller *poller) {
+    return unlikely(has_forked || !poller->is_lasting) && poller->process != getpid();
+}
+
+int poller_include(struct poller *poller, int fd) {
+    return watch(poller, fd, OF_OTHER);
+}
+
+int poller_descriptor(const struct poller *poller) {
+    return poller->fd;
+}
+
+static OUT_OF_LINE struct interest *add_segment(struct poller *poller, unsigned n) {
+    struct interest *ours = memory_zeroed(((size_t)FIRST_SEGMENT << n) * sizeof *ours), *theirs = NULL;
+    if (!ours || atomic_compare_exchange_strong(&poller->segments[n], &theirs, ours)) return ours;
+    memory_free(ours);
+    return theirs;
+}
+
+struct interest *poller_interest(struct poller *poller, int fd) {
+    unsigned place = (unsigned)fd + FIRST_SEGMENT;
+    unsigned n = (unsigned)(__builtin_clz(FIRST_SEGMENT) - __builtin_clz(place));
+    struct interest *segment = atomic_load(&poller->segments[n]);
+    if (unlikely(!segment)) segment = add_segment(poller, n);
+    return segment ? &segment[place - ((unsigned)FIRST_SEGMENT << n)] : NULL;
+}
+
+bool poller_is_active(const struct poller *poller) {
+    return atomic_load(&poller->armed);
+}
+
+bool poller_has_waiters(struct poller *poller) {
+    bool found = false;
+    for (size_t n = 0; n < SEGMENTS; n++) {
+        struct interest *segment = atomic_load(&poller->segments[n]);
+        for (size_t i = 0; segment && !found && i < (size_t)FIRST_SEGMENT << n; i++) {
+            lock_acquire(&segment[i].lock);
+            found = segment[i].waiters;
+            lock_release(&segment[i].lock);
+        }
+    }
+    return found;
+}
+
+bool poller_deliver(struct poller *poller, const struct poller_news *news) {
+    bool found = false;
+    for (int i = 0; i < news->count; i++) {
+        int fd = news->events[i].data.fd;
+        if (fd >= 0) readiness_deliver(poller, fd, news->events[i].events);
+        found |= fd >= 0;
+    }
+    return found;
+}
+
+void poller_look(struct poller *poller, struct poller_news *news) {
+    news->count = epoll_wait(poller->fd, news->events, POLLER_BATCH, 0);
+}
+
+/* epoll_wait counts in milliseconds. epoll_pwait2 is of Linux 5.11, and a sandbox may refuse it. */
+static int wait_until(const struct poller *poller, struct epoll_event *events, int64_t deadline_ns) {
+    struct timespec timeout = poll_timeout(deadline_ns);
+#ifdef SYS_epoll_pwait2
+    long count = syscall(SYS_epoll_pwait2, poller->fd, events, POLLER_BATCH, &timeout, NULL, (size_t)0);
+    if (count >= 0 || errno == EINTR) return (int)count;
+#endif
+    ppoll(&(struct pollfd){.fd = poller->fd, .events = POLLIN}, 1, &timeout, NULL);
+    return epoll_wait(poller->fd, events, POLLER_BATCH, 0);
+}
+
+void poller_wait(struct poller *poller, int64_t deadline_ns, struct poller_news *news) {
+    news->count = deadline_ns > 0 && deadline_ns != WEFT_FOREVER
+                      ? wait_until(poller, news->events, deadline_ns)
+                      : epoll_wait(poller->fd, news->events, POLLER_BATCH, deadline_ns > 0 ? -1 : 0);
+    for (int i = 0; i < news->count; i++)
+        if (news->events[i].data.fd == OF_WAKE) poller_forget_wake(poller);
+}
+
+void poller_wake(struct poller *poller) {
+    eventfd_write(poller->wake_fd, 1);
+}
+
+void poller_forget_wake(struct poller *poller) {
+    eventfd_t count;
+    eventfd_read(poller->wake_fd, &count);
+}
