@@ -108,7 +108,9 @@ void use_await(struct use *use, uint32_t events) {
     bool halted = atomic_load(&use->halts);
     if (likely(!halted)) readiness_await(&use->request, events, &descriptor->home);
     lock_release(&descriptor->lock);
-    if (unlikely(halted)) wait_complete(use->request.wait, -ECANCELED);
+    if (likely(!halted)) return;
+    use->request.is_drained = false; /* as after any wait, the op's next step is a try */
+    wait_complete(use->request.wait, -ECANCELED);
 }
 
 weft_step_ use_await_ready(struct use *use, uint32_t events) {

@@ -50,7 +50,7 @@ bool poller_has_waiters(struct poller *poller);
 enum { POLLER_BATCH = 128 };
 
 struct poller_news {
-    int count; /* none if negative */
+    int count; /* negative if epoll was not asked, or was interrupted */
     struct epoll_event events[POLLER_BATCH];
 };
 
@@ -62,6 +62,9 @@ void poller_wait(struct poller *poller, int64_t deadline_ns, struct poller_news 
 
 /* Returns whether any of the news was of a descriptor. */
 bool poller_deliver(struct poller *poller, const struct poller_news *news);
+
+/* Any thread. Looks and delivers until it has had all the news that there was. */
+void poller_drain(struct poller *poller);
 
 /* Any thread. Ends the current or the next poller_wait. */
 void poller_wake(struct poller *poller);

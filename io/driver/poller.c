@@ -99,6 +99,16 @@ void poller_look(struct poller *poller, struct poller_news *news) {
     news->count = epoll_wait(poller->fd, news->events, POLLER_BATCH, 0);
 }
 
+/* Epoll gives the oldest first, so the count of interests bounds this even under a flood. */
+void poller_drain(struct poller *poller) {
+    struct poller_news news;
+    size_t batches_left = atomic_load(&poller->armed) / POLLER_BATCH + 1;
+    do {
+        poller_look(poller, &news);
+        poller_deliver(poller, &news);
+    } while (news.count == POLLER_BATCH && --batches_left > 0);
+}
+
 /* epoll_wait counts in milliseconds. epoll_pwait2 is of Linux 5.11, and a sandbox may refuse it. */
 static int wait_until(const struct poller *poller, struct epoll_event *events, int64_t deadline_ns) {
     struct timespec timeout = poll_timeout(deadline_ns);

@@ -103,8 +103,11 @@ int weft_main_stop(weft_runtime *rt) {
     return 0;
 }
 
+/* A cancel that races a delivery can leave an event in a poller that is not active. It would keep a foreign
+ * loop spinning. */
 static size_t count_runnable(struct worker *worker) {
     size_t count = 0;
+    if (!poller_is_active(worker->pool->poller)) poller_drain(worker->pool->poller);
     worker_serve(worker);
     for (size_t i = 0; i < WEFT_PRIORITY_REALTIME; i++)
         count += shared_queue_length(&worker->pool->queues[i]);

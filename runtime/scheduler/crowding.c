@@ -8,6 +8,12 @@
  * tried. */
 enum { SHORTEST_SPAN_NS = 4000000, LONGEST_SPAN_NS = 128000000 };
 
+/* Guests do not count, since they watch no descriptor. A worker that parks has been counted out before it
+ * asks. */
+static unsigned count_awake(const weft_pool *pool) {
+    return pool->worker_count - idle_count_parked(&pool->idle);
+}
+
 /* Relaxed: pairs with nothing. */
 void crowding_note_call(struct worker *worker) {
     atomic_store_explicit(&worker->pool->crowding.caller, sched_getcpu() + 1, memory_order_relaxed);
@@ -18,7 +24,7 @@ void crowding_note_arrival(struct worker *worker) {
     weft_pool *pool = worker->pool;
     struct crowding *crowding = &pool->crowding;
     int caller = atomic_load(&crowding->caller) ? atomic_exchange(&crowding->caller, 0) : 0;
-    unsigned others = atomic_load(&pool->busy) - 1;
+    unsigned others = count_awake(pool) - 1;
     if (!caller || caller != sched_getcpu() + 1 || !others || pool->runtime->options.no_rescue) return;
     int64_t now_ns = atomic_load(&worker->tick_start_ns), span_ns = atomic_load(&crowding->span_ns);
     bool is_again = now_ns < atomic_load(&crowding->until_ns) + span_ns;
@@ -32,6 +38,6 @@ void crowding_note_arrival(struct worker *worker) {
 bool crowding_is_full(const struct worker *worker, int64_t now_ns) {
     const weft_pool *pool = worker->pool;
     return now_ns < atomic_load(&pool->crowding.until_ns) &&
-           atomic_load(&pool->busy) >= atomic_load(&pool->crowding.room) &&
+           count_awake(pool) >= atomic_load(&pool->crowding.room) &&
            !(atomic_load(&pool->alerts) & ALERT_PRIORITIES);
 }

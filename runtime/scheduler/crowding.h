@@ -27,5 +27,5 @@ void crowding_note_call(struct worker *worker);
 /* The worker has been woken to search, and has left its park. */
 void crowding_note_arrival(struct worker *worker);
 
-/* Whether I/O should leave parked workers where they are. Never if nobody is awake. */
+/* Whether I/O should leave parked workers where they are. Never if no worker is awake. */
 bool crowding_is_full(const struct worker *worker, int64_t now_ns);

@@ -10,7 +10,7 @@ static uint64_t bit_of(unsigned worker) {
  * lookout goes last, so that descriptors are still watched meanwhile. */
 static unsigned choose_parked(const struct idle *idle) {
     unsigned lookout = atomic_load(&idle->lookout) - 1;
-    bool is_alone = atomic_load(&idle->counts) / IDLE_PARKED == 1;
+    bool is_alone = idle_count_parked(idle) == 1;
     for (unsigned word = 0;; word++) {
         uint64_t choices = idle->parked[word];
         if (!is_alone && lookout / WORD_BITS == word) choices &= ~bit_of(lookout);

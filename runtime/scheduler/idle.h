@@ -23,6 +23,10 @@ struct idle {
 
 enum { IDLE_SEARCHING = 1, IDLE_PARKED = 1 << 16 };
 
+static inline unsigned idle_count_parked(const struct idle *idle) {
+    return atomic_load(&idle->counts) / IDLE_PARKED;
+}
+
 static inline bool idle_wants_wake(const struct idle *idle) {
     uint32_t counts = atomic_load(&idle->counts);
     return counts % IDLE_PARKED == 0 && counts != 0;
@@ -42,9 +46,10 @@ void idle_enter(struct idle *idle, unsigned worker, bool was_searching);
 /* Returns true if the worker was picked meanwhile, and so counts as searching. */
 bool idle_leave(struct idle *idle, unsigned worker);
 
-/* While the poller is active, each worker that parks tries to become the lookout, who sleeps in that. So one
- * of them is there, or else one is awake. A lookout that wakes does not call another to its place, which
- * would be a second wakeup for each request of a quiet server. */
+/* While the poller is active, a worker that parks tries to become the lookout, who sleeps in that; on a
+ * crowded machine only if few others are awake. So one of them is there, or else one is awake. A lookout that
+ * wakes does not call another to its place, which would be a second wakeup for each request of a quiet
+ * server. */
 static inline bool idle_claim_lookout(struct idle *idle, unsigned worker) {
     unsigned nobody = 0;
     return atomic_compare_exchange_strong(&idle->lookout, &nobody, worker + 1);

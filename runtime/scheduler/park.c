@@ -79,12 +79,12 @@ static void sleep_until(struct worker *worker, bool is_lookout, int64_t until_ns
     trace_span(worker->pool, TRACE_PARK, "park", start_ns);
 }
 
-/* A timer or I/O that a guest adds after these looks comes with an unpark. Falling asleep may have spawned an
- * idle handler into the LIFO slot. */
+/* A timer or file request that a guest adds after these looks comes with an unpark, and a descriptor with a
+ * notify. Falling asleep may have spawned an idle handler into the LIFO slot. */
 static void park(struct worker *worker, const _Atomic uint32_t *stop, int64_t deadline_ns) {
     weft_pool *pool = worker->pool;
     struct poller_news news;
-    news.count = 0;
+    news.count = -1;
     int64_t start_ns = atomic_load(&worker->tick_start_ns);
     worker_fall_asleep(worker);
     if (!atomic_load(stop) && !atomic_load(&worker->lifo)) {

@@ -73,11 +73,9 @@ static void look_at_worker(struct worker *worker, struct look *look) {
     if (same_poll) notice_stall(worker, look);
     if (worker->pool->worker_count == 1 || worker->pool->runtime->options.no_rescue) return;
     schedule_rescue(worker, same_poll);
-    interrupt_due(worker);
     uring_poll(worker->uring);
-    struct poller_news news;
-    poller_look(worker->pool->poller, &news);
-    poller_deliver(worker->pool->poller, &news);
+    if (poller_is_active(worker->pool->poller)) poller_drain(worker->pool->poller);
+    interrupt_due(worker);
 }
 
 static struct look look_around(weft_runtime *rt) {

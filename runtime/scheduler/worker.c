@@ -119,8 +119,8 @@ static OUT_OF_LINE weft_task *take_after_full_tick(struct worker *worker) {
     return turn_is_due && worker->shared_goes_first ? take_shared_batch(worker, 1) : NULL;
 }
 
-/* A worker that is about to park does not look into the poller: the lookout's sleep does that, and ends at
- * once if there is news. */
+/* A worker that is about to park does not look into the poller. As the lookout it does so by sleeping there,
+ * and otherwise another worker does. */
 static OUT_OF_LINE weft_task *take_when_dry(struct worker *worker) {
     weft_pool *pool = worker->pool;
     weft_task *task = pool->fifo ? pool_take(pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_NORMAL) : NULL;

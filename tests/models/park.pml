@@ -136,6 +136,11 @@ inline park() {
     :: else ->
        if
        :: poller_is_active -> d_step { how = (has_lookout -> 0 : PARKED_IN_POLLER); has_lookout = true }
+#ifdef BROKEN_CROWDING_STOPS_THE_LAST_WORKER
+       :: poller_is_active
+#else
+       :: poller_is_active && sleepers < WORKERS /* crowding_is_full */
+#endif
        :: else
        fi;
        how = (how -> how : (self == 0 && is_active -> PARKED_IN_URING : PARKED_IN_FUTEX));

@@ -2,6 +2,7 @@
 #include "tests/support/links.h"
 #include "tests/support/submit_faults.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -70,6 +71,25 @@ Test(batch, writes_to_full_sockets_wait_without_spinning_and_can_be_cancelled) {
         link_close(links[i]);
     }
     cr_assert_eq(weft_runtime_free(rt), 0);
+}
+
+/* The copy runs on top of this task, up to its write, which has the other task for company. */
+static int64_t closes_target_under_a_copy(void *unused) {
+    (void)unused;
+    weft_detach(weft_spawn(RETURNS(0)));
+    weft_spawn_options at_once = {.run_inline = true};
+    weft_task *copy = weft_spawn_with(NULL, &at_once, AWAITS(weft_copy(links[0].reader, links[1].writer)));
+    weft_stream_close(links[1].writer);
+    return weft_wait(weft_join(copy));
+}
+
+Test(batch, a_copy_whose_target_is_closed_between_a_short_read_and_the_next_ends) {
+    links[0] = link_open(LINK_TCP), links[1] = link_open(LINK_TCP);
+    say(links[0].writer, "short");
+    cr_assert_eq(weft_wait(weft_ready(weft_stream_fd(links[0].reader), POLLIN)), POLLIN);
+    cr_assert_eq(run_on(1, WEFT_FN(closes_target_under_a_copy, NULL)), -EBADF);
+    link_close(links[0]);
+    weft_stream_close(links[1].reader);
 }
 
 static atomic_bool released;

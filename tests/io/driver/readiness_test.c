@@ -184,6 +184,37 @@ Test(readiness, a_close_in_a_forked_child_leaves_the_registration) {
     cr_assert_eq(weft_runtime_free(rt), 0);
 }
 
+struct stalls {
+    struct link *links;
+    int count;
+    int64_t until;
+};
+
+/* The bytes come in time, but the only worker is here until the reads' timers are due. */
+static int64_t writes_and_stalls(void *arg) {
+    const struct stalls *stalls = arg;
+    for (int i = 0; i < stalls->count; i++) send(weft_stream_fd(stalls->links[i].writer), "x", 1, 0);
+    UNTIL(weft_now() > stalls->until);
+    return 0;
+}
+
+Test(readiness, a_stall_times_out_no_read_whose_bytes_came_in_time) {
+    enum { READS = 300 };
+    static struct link links[READS];
+    static char bytes[READS];
+    weft_task *readers[READS];
+    weft_runtime *rt = runtime_of(1);
+    for (int i = 0; i < READS; i++) links[i] = link_open(LINK_UNIX);
+    for (int i = 0; i < READS; i++)
+        readers[i] = START(rt, weft_timeout(WEFT_SEC(2), weft_read(links[i].reader, &bytes[i], 1)));
+    until_waiting(rt, READS);
+    struct stalls stalls = {links, READS, weft_now() + WEFT_SEC(2)};
+    cr_assert_eq(join_idly(weft_spawn_on(rt, WEFT_FN(writes_and_stalls, &stalls))), 0);
+    int on_time = 0;
+    for (int i = 0; i < READS; i++) on_time += join_idly(readers[i]) == 1, link_close(links[i]);
+    cr_assert(on_time == READS && weft_runtime_free(rt) == 0, "%d", on_time);
+}
+
 Test(readiness, a_refusal_by_epoll_is_the_ops_error_and_loses_nothing) {
     weft_runtime *rt = runtime_of(1);
     struct link link = link_open(LINK_TCP);

@@ -72,3 +72,19 @@ Test(lookout, workers_on_one_core_learn_that_it_is_full_and_still_answer_beside_
     weft_cancel(hog);
     cr_assert(join_idly(hog) == -ECANCELED && weft_runtime_free(rt) == 0);
 }
+
+/* The echoes are made while this thread is a guest, so the last worker to park must not count on it. */
+static int64_t expects_echoes(void *fd) {
+    for (int i = 0; i < 20; i++) expect_echo(*(int *)fd);
+    return 0;
+}
+
+Test(lookout, is_never_left_to_a_guest_however_full_the_machine) {
+    weft_runtime *rt = runtime_of(2);
+    atomic_store(&rt->default_pool.crowding.room, 1);
+    atomic_store(&rt->default_pool.crowding.until_ns, WEFT_FOREVER / 2);
+    int fd = start_echo(rt);
+    weft_spawn_options at_once = {.run_inline = true};
+    cr_assert_eq(join_idly(weft_spawn_with(rt, &at_once, WEFT_FN(expects_echoes, &fd))), 0);
+    cr_assert(weft_runtime_free(rt) == 0 && close(fd) == 0);
+}
