@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* How a pending transfer goes. Only the first leaves its memory alone. */
@@ -122,10 +123,14 @@ static int64_t read_layer(weft_stream *stream, struct iovec memory, uint32_t *ev
     return result;
 }
 
+/* Not through the C library, whose recv spends two atomic operations on being a cancellation point. */
+static int64_t receive(int fd, struct iovec memory) {
+    return result_of(syscall(SYS_recvfrom, fd, memory.iov_base, memory.iov_len, MSG_DONTWAIT, NULL, NULL));
+}
+
 static int64_t try_read(weft_stream *stream, struct iovec memory, uint32_t *events) {
     switch (stream->medium) {
-    case MEDIUM_SOCKET:
-        return result_of(recv(stream->descriptor.fd, memory.iov_base, memory.iov_len, MSG_DONTWAIT));
+    case MEDIUM_SOCKET: return receive(stream->descriptor.fd, memory);
     case MEDIUM_LAYER: return read_layer(stream, memory, events);
     case MEDIUM_NONBLOCKING: return move_plainly(&stream->reading, &memory, 1, 0);
     default: return move_blocking(&stream->reading, memory, POLLIN);

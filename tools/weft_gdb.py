@@ -67,8 +67,8 @@ def own_tasks(worker: Value) -> Iterator[Value]:
     head, tail = word >> RING_HEAD_SHIFT, word >> RING_TAIL_SHIFT
     for i in range((tail - head) % RING_POSITIONS):
         yield slots[(head + i) % (slots.type.range()[1] + 1)]
-    if int(worker["lifo"]):
-        yield worker["lifo"]
+    if int(worker["lifo"]["task"]):
+        yield worker["lifo"]["task"]
 
 
 def call_sites(task: Value) -> Iterator[str]:

@@ -69,7 +69,8 @@ bool uring_batch_send(struct io_request *request) {
     const struct worker *worker = context.worker;
     struct uring *uring = worker && worker->pool == context.task->pool ? worker->uring : NULL;
     if (!uring) return false;
-    bool has_company = ring_length(&worker->ring) || atomic_load(&worker->lifo) || atomic_load(&uring->sends);
+    bool has_company =
+        ring_length(&worker->ring) || slot_is_full(&worker->lifo) || atomic_load(&uring->sends);
     if (!has_company || !lock_try(&uring->busy)) return false;
     struct io_uring_sqe *sqe = io_uring_get_sqe(&uring->ring);
     if (sqe) {

@@ -12,5 +12,5 @@ bool weft_should_yield(void) {
     if (task->priority >= WEFT_PRIORITY_NORMAL) return false;
     for (unsigned i = 0; i < pool->worker_count; i++)
         if (ring_length(&pool->workers[i].ring)) return true;
-    return worker && atomic_load(&worker->lifo);
+    return worker && slot_is_full(&worker->lifo);
 }

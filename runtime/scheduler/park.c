@@ -62,7 +62,7 @@ void worker_detach(struct worker *worker) {
     worker_fall_asleep(worker);
     poller_forget_wake(poller);
     bool has_leftovers =
-        atomic_load(&worker->lifo) || (uring_is_active(worker->uring) && !uring_submit(worker->uring));
+        slot_is_full(&worker->lifo) || (uring_is_active(worker->uring) && !uring_submit(worker->uring));
     if (has_leftovers || !parker_enter(worker, PARKED_IN_POLLER)) poller_wake(poller);
 }
 
@@ -87,7 +87,7 @@ static void park(struct worker *worker, const _Atomic uint32_t *stop, int64_t de
     news.count = -1;
     int64_t start_ns = atomic_load(&worker->tick_start_ns);
     worker_fall_asleep(worker);
-    if (!atomic_load(stop) && !atomic_load(&worker->lifo)) {
+    if (!atomic_load(stop) && !slot_is_full(&worker->lifo)) {
         bool is_lookout = poller_is_active(pool->poller) && !crowding_is_full(worker, start_ns) &&
                           idle_claim_lookout(&pool->idle, worker->index);
         sleep_until(worker, is_lookout, min(deadline_ns, timers_next(worker->timers)), &news);

@@ -36,6 +36,7 @@ static int add_uring(struct worker *worker, weft_options *options) {
 static int worker_init(struct worker *worker, weft_pool *pool, unsigned index) {
     worker->pool = pool;
     worker->index = index;
+    slot_init(&worker->lifo);
     list_init(&worker->registry.tasks);
     idle_enter(&pool->idle, index, false);
     worker->timers = timers_new();

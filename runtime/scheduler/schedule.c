@@ -12,10 +12,11 @@ static void push_shared(weft_task *const *tasks, size_t count) {
     weft_pool *pool = tasks[0]->pool;
     bool visiting = !own_worker(pool);
     if (visiting && runtime_is_forked(pool->runtime)) return;
-    if (visiting) pool_pin(pool);
+    bool pins = visiting && pool != context.entered;
+    if (pins) pool_pin(pool);
     shared_queue_push(pool_queue(pool, tasks[0]->priority), tasks, count);
     pool_notify(pool);
-    if (visiting) pool_unpin(pool);
+    if (pins) pool_unpin(pool);
 }
 
 void schedule_shared(weft_task *task) {
@@ -52,6 +53,6 @@ void schedule_rescue(struct worker *worker, bool ring_too) {
         push_shared(tasks, count);
         left -= count;
     }
-    tasks[0] = atomic_load(&worker->lifo) ? atomic_exchange(&worker->lifo, NULL) : NULL;
+    tasks[0] = slot_rescue(&worker->lifo);
     if (tasks[0]) push_shared(tasks, 1);
 }

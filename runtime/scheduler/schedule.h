@@ -46,14 +46,10 @@ static inline void schedule_in_ring(struct worker *worker, weft_task *task) {
 /* Filling an empty slot wakes nobody, since this worker is usually about to be free; the watch is there for
  * when it is not. */
 static ALWAYS_INLINE void schedule_in_slot(struct worker *worker, weft_task *task) {
-    if (!atomic_load(&worker->lifo)) {
-        /* Only this thread fills the slot. Release: pairs with the exchange in schedule_rescue. */
-        atomic_store_explicit(&worker->lifo, task, memory_order_release);
-    } else {
-        weft_task *displaced = atomic_exchange(&worker->lifo, task);
-        if (likely(displaced)) schedule_in_ring(worker, displaced);
-        pool_notify(worker->pool);
-    }
+    weft_task *displaced = slot_swap(&worker->lifo, task);
+    if (!displaced) return;
+    schedule_in_ring(worker, displaced);
+    pool_notify(worker->pool);
 }
 
 /* For a task that is new or woken: it runs next, while its data is in this core's cache. */
@@ -73,7 +69,7 @@ static ALWAYS_INLINE void schedule_last(weft_task *task) {
     weft_pool *pool = task->pool;
     struct worker *worker = own_worker(pool);
     bool is_local = task->route == ROUTE_LOCAL && worker;
-    if (likely(is_local && (ring_length(&worker->ring) || atomic_load(&worker->lifo)))) {
+    if (likely(is_local && (ring_length(&worker->ring) || slot_is_full(&worker->lifo)))) {
         schedule_in_ring(worker, task);
         pool_notify(pool);
     } else if (is_local && !shared_queue_length(pool_queue(pool, WEFT_PRIORITY_NORMAL))) {

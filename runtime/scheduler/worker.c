@@ -2,8 +2,7 @@
 #include "runtime/scheduler/worker.h"
 
 #include "runtime/base/duration.h"
-#include "runtime/observe/trace.h"
-#include "runtime/task/interrupt.h"
+#include "runtime/scheduler/take.h"
 #include "runtime/task/run.h"
 
 enum {
@@ -12,11 +11,6 @@ enum {
     SHORTEST_TICK = 8, /* polls */
     LONGEST_TICK = 128,
     POLLS_IN_MEAN = 10,
-    SMALLEST_BATCH = 4,
-    LARGEST_BATCH = 64,
-    /* A worker that is faster than a thread that spawns would come back for every other task, and each time
-       take the queue's cache line from that thread. So after a short batch it lets this much time pass. */
-    BATCH_GAP_NS = 4000,
     LOOK_GAP_NS = 20000,
 };
 
@@ -35,40 +29,6 @@ static int64_t tick(struct worker *worker) {
     return now_ns;
 }
 
-/* Runs the first, and keeps the rest in the ring, where others can steal them. */
-static weft_task *keep_batch(struct worker *worker, weft_task **tasks, size_t count) {
-    if (count == 0) return NULL;
-    if (count > 1) {
-        ring_push_all(&worker->ring, tasks + 1, (unsigned)count - 1);
-        pool_notify(worker->pool);
-    }
-    return tasks[0];
-}
-
-static weft_task *take_shared_batch(struct worker *worker, size_t limit) {
-    weft_pool *pool = worker->pool;
-    struct shared_queue *queue = pool_queue(pool, WEFT_PRIORITY_NORMAL);
-    weft_task *tasks[LARGEST_BATCH];
-    size_t share = pool->fifo ? 1 : max(shared_queue_length(queue) / pool->worker_count, SMALLEST_BATCH);
-    limit = min(limit, ring_room(&worker->ring) + 1);
-    size_t count = shared_queue_take(queue, tasks, min(share, limit));
-    if (count) counter_add(&worker->counters.global_batches, 1);
-    if (count > 1 && count < LARGEST_BATCH)
-        worker->next_batch_ns = atomic_load(&worker->tick_start_ns) + BATCH_GAP_NS;
-    return keep_batch(worker, tasks, count);
-}
-
-static weft_task *steal_from_peers(struct worker *worker) {
-    weft_pool *pool = worker->pool;
-    if (!worker->searching) worker->searching = idle_begin_search(&pool->idle, pool->worker_count);
-    if (!worker->searching) return NULL;
-    weft_task *tasks[RING_SLOTS / 2];
-    unsigned count = pool_steal(pool, tasks, min(ring_room(&worker->ring) + 1, RING_SLOTS / 2));
-    counter_add(&worker->counters.stolen, count);
-    if (count) trace_instant(pool, TRACE_STEAL, "steal", count);
-    return keep_batch(worker, tasks, count);
-}
-
 static weft_task *take_urgent(struct worker *worker) {
     return pool_take(worker->pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_HIGH);
 }
@@ -76,7 +36,7 @@ static weft_task *take_urgent(struct worker *worker) {
 /* The cap keeps two tasks that wake each other from starving the ring. Joins are exempt: under the cap,
  * recursion would go breadth first, and its whole tree be alive at once. */
 static ALWAYS_INLINE weft_task *take_local(struct worker *worker) {
-    weft_task *task = atomic_load(&worker->lifo) ? atomic_exchange(&worker->lifo, NULL) : NULL;
+    weft_task *task = slot_swap(&worker->lifo, NULL);
     if (task) {
         if (context.helping || worker->lifo_streak < LIFO_CAP || !ring_length(&worker->ring)) {
             worker->lifo_streak = min(worker->lifo_streak + 1, LIFO_CAP);
@@ -127,14 +87,16 @@ static OUT_OF_LINE weft_task *take_when_dry(struct worker *worker) {
     if (task) return task;
     bool has_more_to_do = worker->spins || pool_has_work(pool);
     if (!has_more_to_do && !uring_is_active(worker->uring) && poller_is_active(pool->poller)) return NULL;
-    while (tick(worker) < worker->next_batch_ns) cpu_relax();
+    int64_t now_ns = tick(worker);
     worker_serve_news(worker, NULL);
     if (has_more_to_do && !ring_length(&worker->ring)) worker_serve(worker);
     task = take_urgent(worker);
     if (!task) task = take_local(worker);
-    if (!task) task = take_shared_batch(worker, LARGEST_BATCH);
-    if (!task) task = steal_from_peers(worker);
-    if (!task) task = pool_take(worker->pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_IDLE);
+    if (task) return task;
+    take_keep_gap(worker, now_ns);
+    task = take_shared_batch(worker, LARGEST_BATCH);
+    if (!task) task = take_from_peers(worker);
+    if (!task) task = pool_take(pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_IDLE);
     return task;
 }
 
@@ -174,7 +136,7 @@ static ALWAYS_INLINE weft_task *take_successor(struct worker *worker, struct pol
     if (!task) return NULL;
     if (likely(worker->polls_left > 0 && task->route == ROUTE_LOCAL && !atomic_load(stop) &&
                !atomic_load(&worker->pool->alerts))) {
-        if (polled.has_yielded) task = atomic_load(&worker->lifo) ? NULL : ring_rotate(&worker->ring, task);
+        if (polled.has_yielded) task = slot_is_full(&worker->lifo) ? NULL : ring_rotate(&worker->ring, task);
         if (likely(task && (polled.has_yielded || task->pool == worker->pool))) {
             worker->polls_left--;
             return task;
@@ -250,9 +212,7 @@ void worker_run_until(struct worker *worker, const _Atomic uint32_t *stop, int64
 }
 
 static bool take_this(struct worker *worker, weft_task *task) {
-    weft_task *expected = task;
-    if (atomic_load(&worker->lifo) == task && atomic_compare_exchange_strong(&worker->lifo, &expected, NULL))
-        return true;
+    if (atomic_load(&worker->lifo.task) == task && slot_swap(&worker->lifo, NULL)) return true;
     if (!ring_remove(&worker->ring, task))
         return shared_queue_remove(pool_queue(task->pool, task->priority), task);
     if (ring_length(&worker->ring)) pool_notify(worker->pool);

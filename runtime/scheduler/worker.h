@@ -3,6 +3,7 @@
 
 #include "runtime/base/counter.h"
 #include "runtime/scheduler/ring.h"
+#include "runtime/scheduler/slot.h"
 #include "runtime/task/registry.h"
 #include "runtime/task/spares.h"
 
@@ -22,7 +23,7 @@ struct worker { // NOLINT(clang-analyzer-optin.performance.Padding)
     pthread_t thread;
 
     /* The worker's. The watch and dumps read the atomic ones, and may empty the LIFO slot. */
-    _Alignas(CACHE_LINE) _Atomic(weft_task *) lifo;
+    _Alignas(CACHE_LINE) struct slot lifo;
     int lifo_streak;
     int polls_left; /* in this tick */
     bool searching;
@@ -34,7 +35,8 @@ struct worker { // NOLINT(clang-analyzer-optin.performance.Padding)
     _Atomic int64_t tick_start_ns;                    /* 0 while it is parked */
     struct worker_counters counters;
     uint64_t polled_at_tick, finished_at_rest;
-    int64_t mean_poll_ns, last_turn_ns, next_batch_ns, last_look_ns;
+    int64_t mean_poll_ns, last_turn_ns, last_look_ns;
+    int64_t next_take_ns, stole_ns, steal_gap_ns; /* take.c */
     struct spares spares;
 
     /* Everyone's. */

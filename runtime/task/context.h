@@ -15,6 +15,8 @@ struct context {
 
     const weft_task *arming; /* is inside a custom op's arm, and so has its wait record in use */
 
+    const weft_pool *entered; /* a default pool, whose runtime this thread holds by its gate for a spawn */
+
     bool settling; /* these three: interrupt.c */
     weft_task *first_unsettled, *last_unsettled;
 

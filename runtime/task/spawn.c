@@ -30,12 +30,16 @@ static bool is_inside(const weft_runtime *rt) {
 int spawn_enter(weft_runtime *rt, const weft_pool *pool) {
     if (is_inside(rt)) return 0;
     if (!gate_enter(rt)) return -ESHUTDOWN;
-    if (!gate_is_draining(rt) || (pool && pool->persistent && !shutdown_closes_gate(rt))) return 0;
-    gate_leave(rt);
-    return -ESHUTDOWN;
+    if (gate_is_draining(rt) && !(pool && pool->persistent && !shutdown_closes_gate(rt))) {
+        gate_leave(rt);
+        return -ESHUTDOWN;
+    }
+    context.entered = &rt->default_pool;
+    return 0;
 }
 
 void spawn_leave(weft_runtime *rt) {
+    context.entered = NULL;
     if (!is_inside(rt)) gate_leave(rt);
 }
 

@@ -5,7 +5,8 @@
  * owner, or leaves a bit that the owner must see, since giving the task up compares the whole word. So no
  * wake is lost, and a task is queued at most once.
  *
- * Two parties hold the memory: the runtime until TASK_DONE, and the handle until it is joined or detached. */
+ * Two parties hold the memory: the runtime until the task ends, and the handle until it is joined or
+ * detached. */
 #pragma once
 
 #include "runtime/base/shuffle.h"
@@ -52,9 +53,11 @@ static inline void state_acknowledge(weft_task *task, uint16_t news) {
     atomic_fetch_and(&task->state, (uint16_t)~news);
 }
 
-/* Owner only. The task stays owned for good, so that interrupts pass it by. Returns the state before. */
+/* Owner only. The task stays owned for good, so that interrupts pass it by. Returns the state before. A
+ * joiner never leaves, and learns of the end by being completed: then nobody is left to tell. */
 static inline uint16_t state_finish(weft_task *task) {
-    return atomic_fetch_add(&task->state, TASK_DONE);
+    uint16_t seen = state_read(task);
+    return seen & TASK_JOINED ? seen : atomic_fetch_add(&task->state, TASK_DONE);
 }
 
 /* Handle only. Sets TASK_JOINED, TASK_WATCHED or TASK_DETACHED, which is clear. Returns false if the task was

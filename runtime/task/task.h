@@ -47,7 +47,7 @@ struct member {
  *   link, place              while in a shared queue, the holder of that queue's lock
  *   listed                   the holder of its registry's lock
  *   timer                    while armed, the holder of its wheel's lock
- *   root.result              after TASK_DONE, the handle's holder */
+ *   root.result              after the end, the handle's holder */
 struct weft_task {
     _Atomic uint16_t state;
     unsigned priority : 3;

@@ -5,7 +5,8 @@
  *   runtime/scheduler/park.c        park, sleep_until, parker_enter, worker_fall_asleep, worker_attach,
  *                                   worker_unpark, worker_stop_searching
  *   runtime/scheduler/pool*.[ch]    pool_notify, pool_wake_one, pool_has_work, pool_join
- *   runtime/scheduler/worker.c      run_loop, take_when_dry, steal_from_peers, keep_batch, poll_from
+ *   runtime/scheduler/worker.c      run_loop, take_when_dry, poll_from
+ *   runtime/scheduler/take.c        take_from_peers, keep_batch
  *   io/driver/                      uring_submit_file, rouse, uring_wait, uring_wake, readiness_await, poller_wait,
  *                                   poller_wake
  *
@@ -167,7 +168,7 @@ inline park() {
     worker_attach()
 }
 
-inline steal_from_peers() {
+inline take_from_peers() {
     if
     :: !searching && searchers * 2 < WORKERS -> d_step { searchers++; searching = true }
     :: else
@@ -196,7 +197,7 @@ proctype worker(byte self) {
        :: d_step { shared > 1; shared = shared - 2 } ring[self]++; pool_notify(); goto poll
        :: else
        fi;
-       steal_from_peers();
+       take_from_peers();
        if
        :: d_step { shared > 0; shared-- }
 poll:     if

@@ -3,7 +3,8 @@
 #
 # Searches every interleaving of each model, which must hold, and then of each variant that a BROKEN_ macro in
 # it selects, which must not. Spin assumes sequential consistency, so this says nothing about weaker
-# orderings. What each search printed, and the trail of a rejection, stay in DIRECTORY.
+# orderings, but for the store buffers that a model builds itself.
+# What each search printed, and the trail of a rejection, stay in DIRECTORY.
 set -eu
 
 results=$1

@@ -133,11 +133,13 @@ inline suspend_and_resume(task) {
     d_step { assert(owner[task] == _pid && !pending[task]); asked[task] = false; was_suspended = false }
 }
 
-inline task_finish(task) {
+inline run_finish(task) {
+    d_step { assert(!(state[task] & (COMPLETED | EXPIRED))); seen = state[task] }
     d_step {
-        assert(!(state[task] & (COMPLETED | EXPIRED)));
-        seen = state[task];
-        state[task] = state[task] + DONE;
+        if
+        :: seen & JOINED
+        :: else -> seen = state[task]; state[task] = state[task] + DONE
+        fi;
 #ifdef BROKEN_FINISH_GIVES_THE_TASK_UP
         state[task] = state[task] & ~OWNED;
 #endif
@@ -186,7 +188,7 @@ active proctype parent() {
     :: else
     fi;
     task_free(CHILD);
-    task_finish(PARENT)
+    run_finish(PARENT)
 }
 
 active proctype child() {
@@ -200,7 +202,7 @@ active proctype child() {
     :: awaits < 2 /* or it returns early */ -> break
     :: awaits == 2 -> break
     od;
-    task_finish(CHILD)
+    run_finish(CHILD)
 }
 
 active proctype completer() {

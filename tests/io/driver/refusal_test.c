@@ -2,29 +2,15 @@
 #include "io/driver/file_request.h"
 #include "runtime/runtime.h"
 #include "tests/support/links.h"
+#include "tests/support/sandbox.h"
 #include "tests/support/scratch.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 SCRATCH_SUITE(refusal);
-
-static void refuse(unsigned call, unsigned error) {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
-    cr_assert_eq(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L), 0);
-    cr_assert_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
-}
 
 static void expect_files_and_sockets_to_work(weft_runtime *rt) {
     int ends[2];
@@ -44,7 +30,7 @@ Test(refusal, without_io_uring_epoll_takes_over_unless_the_ring_was_forced) {
     const int errors[] = {EPERM, ENOSYS, ENOMEM};
     int descriptors = count_descriptors();
     for (size_t i = 0; i < sizeof errors / sizeof *errors; i++) {
-        refuse(SYS_io_uring_setup, errors[i]);
+        refuse_call(SYS_io_uring_setup, errors[i]);
         setenv("WEFT_DRIVER", "uring", 1);
         cr_assert(!weft_runtime_new(NULL) && errno == errors[i]);
         unsetenv("WEFT_DRIVER");
@@ -58,7 +44,7 @@ Test(refusal, without_io_uring_epoll_takes_over_unless_the_ring_was_forced) {
 }
 
 Test(refusal, a_ring_whose_helpers_cannot_be_capped_gets_no_files) {
-    refuse(SYS_io_uring_register, EINVAL);
+    refuse_call(SYS_io_uring_register, EINVAL);
     weft_runtime *rt = runtime_of(1);
     cr_assert_not(uring_takes_file_call(&rt->default_pool, FILE_WRITE));
     expect_files_and_sockets_to_work(rt);
@@ -67,7 +53,7 @@ Test(refusal, a_ring_whose_helpers_cannot_be_capped_gets_no_files) {
 
 #ifdef SYS_epoll_pwait2
 Test(refusal, without_epoll_pwait2_a_worker_still_waits_for_timers_and_sockets_at_once) {
-    refuse(SYS_epoll_pwait2, ENOSYS);
+    refuse_call(SYS_epoll_pwait2, ENOSYS);
     weft_runtime *rt = runtime_of(1);
     int fd = start_echo(rt);
     weft_detach(START(rt, weft_sleep(WEFT_SEC(3600))));
@@ -81,7 +67,7 @@ Test(refusal, without_epoll_pwait2_a_worker_still_waits_for_timers_and_sockets_a
 #endif
 
 Test(refusal, without_openat2_nothing_opens_beneath_a_directory) {
-    refuse(SYS_openat2, ENOSYS);
+    refuse_call(SYS_openat2, ENOSYS);
     weft_file_options options = {0};
     weft_file *file;
     cr_assert_eq(weft_wait(weft_file_open(".", O_RDONLY, NULL, &options.beneath)), 0);
@@ -90,7 +76,7 @@ Test(refusal, without_openat2_nothing_opens_beneath_a_directory) {
 }
 
 Test(refusal, without_pidfds_no_child_is_started) {
-    refuse(SYS_pidfd_open, ENOSYS);
+    refuse_call(SYS_pidfd_open, ENOSYS);
     cr_assert(!weft_process_start((const char *[]){"mkdir", "ran", NULL}, NULL) && errno == ENOSYS);
     cr_assert_eq(access("ran", F_OK), -1);
 }
