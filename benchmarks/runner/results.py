@@ -1,6 +1,8 @@
 """Runs a row's entrants in turn, and compares their figures."""
 
 from dataclasses import dataclass, field
+from itertools import accumulate
+from math import comb
 from statistics import median
 
 from .probes import Failed, Figures, Programs
@@ -50,12 +52,21 @@ class Outcome:
     failed: list[str] = field(default_factory=list)
 
 
+def spread(ratios: list[float]) -> tuple[float, float]:
+    """The 95% confidence interval of the median, by the sign test. Up to eight repeats, that is all of them."""
+    count = len(ratios)
+    chances_of_at_most = accumulate(comb(count, below) / 2**count for below in range(count))
+    left_out = max(sum(chance <= 0.025 for chance in chances_of_at_most) - 1, 0)
+    ordered = sorted(ratios)
+    return ordered[left_out], ordered[-1 - left_out]
+
+
 def compare(first: list[float], other: list[float], unit: str) -> Ratio | None:
     """None if either is missing, or too small to have been measured."""
     if not first or min(first + other) <= 0:
         return None
     ratios = [ours / theirs if unit == RATE else theirs / ours for ours, theirs in zip(first, other)]
-    return Ratio(median(ratios), min(ratios), max(ratios))
+    return Ratio(median(ratios), *spread(ratios))
 
 
 def summarise(row: Row, figure: Figure, runs: dict[Entrant, list[Figures]]) -> Result:

@@ -63,7 +63,6 @@ TASK_TARGETS: dict[str, Targets] = {
     "sleep_lateness": {"tokio": 1, "go": 5},
 }
 
-CLOSE_ROWS = ("spawn_many", "yield_many", "fib", "chan_mpsc")  # to their targets, within the noise of five repeats
 
 
 def versus(section: str, name: str, workers: int, figures: list[Figure], probe: Probe, peers: Targets) -> Row:
@@ -83,22 +82,23 @@ def task_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
             # The targets are set for two workers. With any other number, Weft is only compared.
             wanted = targets if workers == 2 else dict.fromkeys(targets)
             row = versus(TASKS, name, workers, [TIME], Workload(name, workers), wanted)
-            yield replace(row, noise=3) if workers == 2 and name in CLOSE_ROWS else row
+            yield replace(row, noise=3) if workers == 2 else row
     most = max(worker_counts)
     yield versus(TASKS, "idle_tasks", most, [MEMORY], Workload("idle_tasks", most), {"tokio": 1, "go": None})
 
 
 def network_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
+    """The servers differ by a few percent, and the machine by far more from one second to the next: so many short runs."""
     for workers in worker_counts:
         targets = {"tokio": 1.05, "go": None, "libuv": None}
-        yield replace(versus(NETWORK, "echo", workers, [CPU], Echo(workers, 256, 200), targets), noise=3)
+        yield replace(versus(NETWORK, "echo", workers, [CPU], Echo(workers, 256, 60), targets), noise=30)
     for workers in worker_counts:
         figures = [Figure("rate", RATE, "rate"), P99]
         targets = {"tokio": 1, "go": 1, "libuv": 1}
-        yield replace(versus(NETWORK, "http", workers, figures, Http(workers), targets), noise=2)
+        yield replace(versus(NETWORK, "http", workers, figures, Http(workers), targets), noise=8)
     for workers in worker_counts:
         paced = Echo(workers, connections=8, duration_ms=250, rate=1000)
-        yield replace(versus(NETWORK, "echo_paced", workers, [CPU, P99], paced, {"tokio": 1 / 1.1}), noise=5)
+        yield replace(versus(NETWORK, "echo_paced", workers, [CPU, P99], paced, {"tokio": 1 / 1.1}), noise=12)
     figures = [Figure("set_rate", RATE, "SET"), Figure("get_rate", RATE, "GET"), P99]
     for name, probe in ("kv", KeyValue(25_000, pipeline=1)), ("kv_pipelined", KeyValue(200_000, pipeline=16)):
         yield Row(NETWORK, name, 1, figures, [Entrant("Weft", "kv", probe), Entrant("Redis", "redis", probe)])

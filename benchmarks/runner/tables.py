@@ -9,7 +9,7 @@ HEADINGS = ("Row", "Workers", "Program", "Median", "Ratio", "Spread", "Target", 
 WIDTHS = (-26, 7, -12, 15, 7, 12, 7, -6)  # negative: aligned left
 LEGEND = (
     "A ratio is how many times better a row's first line is than the line it stands on: the median over the\n"
-    "repeats, with the lowest and the highest as its spread. A target is the least ratio that counts as met."
+    "repeats, with its 95% confidence interval as the spread. A target is the least ratio that counts as met."
 )
 SCALES: dict[str, list[tuple[float, str]]] = {
     "ns": [(1e6, "ms"), (1e3, "µs")],
