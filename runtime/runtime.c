@@ -33,6 +33,7 @@ static void after_fork_in_child(void) {
         if (rt->in_use) atomic_fetch_or(&rt->gate, GATE_DRAINING | GATE_CLOSED | GATE_FORKED);
     }
     has_forked = true;
+    lock_forget_sleepers();
     context = (struct context){0};
     after_fork();
 }

@@ -27,8 +27,8 @@ void timers_remove(struct timers *timers, struct timer *timer);
 /* No timer is due before this time. Takes no lock. */
 int64_t timers_next(const struct timers *timers);
 
-/* Calls fire, under the timers' lock and earliest first, for each that is due. Returns whether any was. */
-bool timers_fire_due(struct timers *timers, void (*fire)(struct timer *timer));
+/* Calls fire, under the timers' lock and earliest first, for each that is due by this time. */
+void timers_fire_due(struct timers *timers, int64_t now_ns, void (*fire)(struct timer *timer));
 
 /* A shutdown has begun: stops every job. */
 void jobs_stop_all(weft_runtime *rt);
@@ -50,7 +50,7 @@ bool poller_has_waiters(struct poller *poller);
 enum { POLLER_BATCH = 128 };
 
 struct poller_news {
-    int count; /* negative if epoll was not asked, or was interrupted */
+    int count; /* none if negative */
     struct epoll_event events[POLLER_BATCH];
 };
 

@@ -47,16 +47,11 @@ void timers_remove(struct timers *timers, struct timer *timer) {
     unlock(timers);
 }
 
-bool timers_fire_due(struct timers *timers, void (*fire)(struct timer *timer)) {
-    int64_t next_ns = timers_next(timers);
-    if (next_ns == WEFT_FOREVER) return false;
-    int64_t now_ns = weft_now();
-    if (now_ns < next_ns) return false;
+void timers_fire_due(struct timers *timers, int64_t now_ns, void (*fire)(struct timer *timer)) {
     lock_acquire(&timers->lock);
     for (struct timer *timer; (timer = wheel_pop_due(&timers->wheel, now_ns));) {
         timer->link.next = NULL;
         fire(timer);
     }
     unlock(timers);
-    return true;
 }

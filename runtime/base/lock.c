@@ -13,6 +13,10 @@ __attribute__((constructor)) static void allow_plain_releases(void) {
     atomic_fetch_sub(&lock_sleepers, 1);
 }
 
+void lock_forget_sleepers(void) {
+    atomic_store(&lock_sleepers, atomic_load(&releases_may_be_plain) ? 0 : 1);
+}
+
 /* The pauses double, so that a holder who comes straight back keeps the cache line for a while. */
 static bool spin_for(struct lock *lock) {
     for (int look = 0, pause = FIRST_PAUSE; look < LOOKS; look++, pause = min(2 * pause, LONGEST_PAUSE)) {

@@ -26,6 +26,9 @@ struct lock {
 /* On any lock. One more, for good, where there is no heavy fence. */
 extern atomic_uint lock_sleepers __attribute__((visibility("hidden")));
 
+/* For a forked child, which has none of the threads that slept. */
+void lock_forget_sleepers(void);
+
 void lock_acquire_contended(struct lock *lock);
 void lock_release_among_sleepers(struct lock *lock);
 

@@ -2,6 +2,7 @@
 #include "runtime/base/duration.h"
 #include "runtime/observe/trace.h"
 #include "runtime/runtime.h"
+#include "runtime/scheduler/take.h"
 #include "runtime/task/context.h"
 
 /* worker.parker. NOTIFIED is a token: an unpark that comes early ends the next park. */
@@ -84,7 +85,7 @@ static void sleep_until(struct worker *worker, bool is_lookout, int64_t until_ns
 static void park(struct worker *worker, const _Atomic uint32_t *stop, int64_t deadline_ns) {
     weft_pool *pool = worker->pool;
     struct poller_news news;
-    news.count = -1;
+    news.count = 0;
     int64_t start_ns = atomic_load(&worker->tick_start_ns);
     worker_fall_asleep(worker);
     if (!atomic_load(stop) && !slot_is_full(&worker->lifo)) {
@@ -113,6 +114,7 @@ static bool spin(struct worker *worker, const _Atomic uint32_t *stop, int64_t un
 /* Spinning pays only for work that another thread hands over, and only if that comes soon. So a worker spins
  * only if its last park was cut short in that way; a server that waits for its sockets never does. */
 void worker_idle(struct worker *worker, const _Atomic uint32_t *stop, int64_t deadline_ns) {
+    if (take_wait_out_gap(worker, stop, deadline_ns)) return;
     int64_t start_ns = atomic_load(&worker->tick_start_ns);
     if (worker->spins && worker->searching && !uring_is_active(worker->uring)) {
         int64_t timer_ns = min(deadline_ns, timers_next(worker->timers));

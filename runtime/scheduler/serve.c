@@ -14,21 +14,11 @@ static void offer_surplus(struct worker *worker) {
     pool_wake_one(pool);
 }
 
-/* After a stall, a read whose bytes came in time must not lose to its timeout. So all news goes before a
- * timer. */
-static void fire_timers(struct worker *worker, const struct poller_news *news) {
-    int64_t next_ns = timers_next(worker->timers);
-    if (next_ns == WEFT_FOREVER || weft_now() < next_ns) return;
-    bool has_all_news = news && news->count >= 0 && news->count < POLLER_BATCH;
-    if (!has_all_news && poller_is_active(worker->pool->poller)) poller_drain(worker->pool->poller);
-    interrupt_due(worker);
-}
-
 void worker_serve_news(struct worker *worker, const struct poller_news *news) {
     worker->serving = true;
     uring_poll(worker->uring);
     if (news && poller_deliver(worker->pool->poller, news)) worker->spins = false;
-    fire_timers(worker, news);
+    interrupt_due(worker);
     worker->serving = false;
     offer_surplus(worker);
 }

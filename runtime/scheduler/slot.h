@@ -51,8 +51,11 @@ static ALWAYS_INLINE weft_task *slot_swap(struct slot *slot, weft_task *task) {
     return before;
 }
 
-/* Any thread. Takes the task, or returns NULL if there is none or the worker is at the slot. If the fence is
- * refused the slot stays contested, and the worker has long seen that by the next try. */
+/* Any thread. Takes the task, or returns NULL if there is none or the worker is at the slot.
+ *
+ * A sandbox that was entered after slot_init may refuse the fence. Then the slot stays contested, and the
+ * next try relies on what C11 only recommends: that no store of the worker's has stayed unseen for as long as
+ * that refusal took. */
 static inline weft_task *slot_rescue(struct slot *slot) {
     if (!slot_is_full(slot)) return NULL;
     weft_task *task = NULL;

@@ -39,10 +39,15 @@ weft_task *take_shared_batch(struct worker *worker, size_t limit) {
     return keep_batch(worker, tasks, count);
 }
 
-weft_task *take_from_peers(struct worker *worker) {
+static bool begin_search(struct worker *worker) {
     weft_pool *pool = worker->pool;
     if (!worker->searching) worker->searching = idle_begin_search(&pool->idle, pool->worker_count);
-    if (!worker->searching) return NULL;
+    return worker->searching;
+}
+
+weft_task *take_from_peers(struct worker *worker) {
+    weft_pool *pool = worker->pool;
+    if (!begin_search(worker)) return NULL;
     weft_task *tasks[RING_SLOTS / 2];
     unsigned count = pool_steal(pool, tasks, min(ring_room(&worker->ring) + 1, RING_SLOTS / 2));
     if (count == 0) return NULL;
@@ -62,11 +67,24 @@ static void judge_last_steal(struct worker *worker, int64_t now_ns) {
     worker->stole_ns = 0;
 }
 
-/* Nothing may hold up a task of high priority. */
-void take_keep_gap(struct worker *worker, int64_t now_ns) {
-    weft_pool *pool = worker->pool;
+bool take_is_in_gap(struct worker *worker) {
+    int64_t now_ns = atomic_load(&worker->tick_start_ns);
     if (worker->stole_ns) judge_last_steal(worker, now_ns);
-    int64_t until_ns = min(worker->next_take_ns, timers_next(worker->timers));
-    if (now_ns >= until_ns || atomic_load(&pool->alerts) & ALERT_PRIORITIES) return;
-    while (system_now() < until_ns) cpu_relax();
+    return now_ns < worker->next_take_ns;
+}
+
+static bool has_urgent_task(weft_pool *pool) {
+    return shared_queue_length(pool_queue(pool, WEFT_PRIORITY_REALTIME)) ||
+           shared_queue_length(pool_queue(pool, WEFT_PRIORITY_HIGH));
+}
+
+/* It counts as searching meanwhile, or the victim would call one thief after another. */
+bool take_wait_out_gap(struct worker *worker, const _Atomic uint32_t *stop, int64_t deadline_ns) {
+    weft_pool *pool = worker->pool;
+    bool is_in_gap = atomic_load(&worker->tick_start_ns) < worker->next_take_ns;
+    worker->stole_ns = 0;
+    if (!is_in_gap || !pool_has_work(pool) || !begin_search(worker)) return false;
+    int64_t until_ns = min(min(worker->next_take_ns, deadline_ns), timers_next(worker->timers));
+    while (system_now() < until_ns && !atomic_load(stop) && !has_urgent_task(pool)) cpu_relax();
+    return true;
 }

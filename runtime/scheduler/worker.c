@@ -87,13 +87,12 @@ static OUT_OF_LINE weft_task *take_when_dry(struct worker *worker) {
     if (task) return task;
     bool has_more_to_do = worker->spins || pool_has_work(pool);
     if (!has_more_to_do && !uring_is_active(worker->uring) && poller_is_active(pool->poller)) return NULL;
-    int64_t now_ns = tick(worker);
+    tick(worker);
     worker_serve_news(worker, NULL);
     if (has_more_to_do && !ring_length(&worker->ring)) worker_serve(worker);
     task = take_urgent(worker);
     if (!task) task = take_local(worker);
-    if (task) return task;
-    take_keep_gap(worker, now_ns);
+    if (task || take_is_in_gap(worker)) return task;
     task = take_shared_batch(worker, LARGEST_BATCH);
     if (!task) task = take_from_peers(worker);
     if (!task) task = pool_take(pool, WEFT_PRIORITY_REALTIME, WEFT_PRIORITY_IDLE);

@@ -1,4 +1,4 @@
-/* A task's state word, and all its transitions. Each is one seq_cst operation.
+/* A task's state word, and all its transitions. Each is at most one seq_cst change.
  *
  * A task has at most one owner, who alone may run, queue or cancel it. It is unowned only while an op is
  * pending. Whoever has news for it, a completion or an interrupt, either finds it unowned and so becomes the
@@ -18,9 +18,9 @@ enum {
     TASK_EXPIRED = 1 << 2,   /* its timer fired; the owner clears it */
     TASK_OWNED = 1 << 3,
     TASK_COMPLETED = 1 << 4, /* the pending op ended while the task had an owner, who clears it */
-    TASK_DONE = 1 << 5,
-    TASK_JOINED = 1 << 6,  /* joiner waits until the task is done */
-    TASK_WATCHED = 1 << 7, /* joiner is an arm of a select, which may leave */
+    TASK_DONE = 1 << 5,      /* not set if the task found TASK_JOINED */
+    TASK_JOINED = 1 << 6,    /* joiner waits until the task is done */
+    TASK_WATCHED = 1 << 7,   /* joiner is an arm of a select, which may leave */
     TASK_DETACHED = 1 << 8,
 };
 

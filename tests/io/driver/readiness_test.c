@@ -188,6 +188,7 @@ struct stalls {
     struct link *links;
     int count;
     int64_t until;
+    bool asks_for_cancel; /* which fires timers */
 };
 
 /* The bytes come in time, but the only worker is here until the reads' timers are due. */
@@ -195,10 +196,10 @@ static int64_t writes_and_stalls(void *arg) {
     const struct stalls *stalls = arg;
     for (int i = 0; i < stalls->count; i++) send(weft_stream_fd(stalls->links[i].writer), "x", 1, 0);
     UNTIL(weft_now() > stalls->until);
-    return 0;
+    return stalls->asks_for_cancel && weft_cancelled();
 }
 
-Test(readiness, a_stall_times_out_no_read_whose_bytes_came_in_time) {
+static void expect_no_timeout_after_a_stall(bool asks_for_cancel) {
     enum { READS = 300 };
     static struct link links[READS];
     static char bytes[READS];
@@ -208,11 +209,16 @@ Test(readiness, a_stall_times_out_no_read_whose_bytes_came_in_time) {
     for (int i = 0; i < READS; i++)
         readers[i] = START(rt, weft_timeout(WEFT_SEC(2), weft_read(links[i].reader, &bytes[i], 1)));
     until_waiting(rt, READS);
-    struct stalls stalls = {links, READS, weft_now() + WEFT_SEC(2)};
+    struct stalls stalls = {links, READS, weft_now() + WEFT_SEC(2), asks_for_cancel};
     cr_assert_eq(join_idly(weft_spawn_on(rt, WEFT_FN(writes_and_stalls, &stalls))), 0);
     int on_time = 0;
     for (int i = 0; i < READS; i++) on_time += join_idly(readers[i]) == 1, link_close(links[i]);
     cr_assert(on_time == READS && weft_runtime_free(rt) == 0, "%d", on_time);
+}
+
+Test(readiness, a_stall_times_out_no_read_whose_bytes_came_in_time) {
+    expect_no_timeout_after_a_stall(false);
+    expect_no_timeout_after_a_stall(true);
 }
 
 Test(readiness, a_refusal_by_epoll_is_the_ops_error_and_loses_nothing) {
