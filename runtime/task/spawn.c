@@ -70,9 +70,11 @@ void task_launch(weft_task *task, bool run_inline) {
     }
 }
 
-static weft_task *spawn_entered(weft_runtime *rt, weft_spawn_options *options, weft_co co) {
+static ALWAYS_INLINE weft_task *spawn_entered(weft_runtime *rt, weft_spawn_options *options, weft_co co) {
     if (placement_resolve(rt, options) < 0) return fail_with(-EINVAL);
-    weft_task *task = task_new_with(co, options, 0);
+    bool is_plain = !options->name && !options->group_count;
+    weft_task *task =
+        is_plain ? task_new(co, options->pool, options->priority, 0) : task_new_with(co, options, 0);
     if (!task) return NULL;
     weft_inline_policy policy = options->pool->inline_policy;
     count_spawned(options->pool, 1);
@@ -80,7 +82,7 @@ static weft_task *spawn_entered(weft_runtime *rt, weft_spawn_options *options, w
     return task;
 }
 
-static OUT_OF_LINE weft_task *spawn(weft_runtime *rt, weft_spawn_options *options, weft_co co) {
+static ALWAYS_INLINE weft_task *spawn(weft_runtime *rt, weft_spawn_options *options, weft_co co) {
     rt = runtime_or_current(rt);
     int error = rt ? spawn_enter(rt, options->pool) : -EINVAL;
     if (error) return fail_with(error);
@@ -94,20 +96,20 @@ weft_task *weft_spawn_with_(weft_runtime *rt, const weft_spawn_options *options,
     return sized_read(&copy, sizeof copy, options, size) < 0 ? fail_with(-EINVAL) : spawn(rt, &copy, co);
 }
 
-OUT_OF_LINE weft_task *weft_spawn_on(weft_runtime *rt, weft_co co) {
-    return spawn(rt, &(weft_spawn_options){0}, co);
+static OUT_OF_LINE weft_task *spawn_by_default(weft_runtime *rt, const weft_function_ *async,
+                                               int64_t (*plain)(void *arg), void *arg) {
+    return spawn(rt, &(weft_spawn_options){0}, (weft_co){async, plain, arg});
 }
 
-static OUT_OF_LINE weft_task *spawn_slowly(const weft_function_ *async, int64_t (*plain)(void *arg),
-                                           void *arg) {
-    return weft_spawn_on(NULL, (weft_co){async, plain, arg});
+weft_task *weft_spawn_on(weft_runtime *rt, weft_co co) {
+    return spawn_by_default(rt, co.async_, co.plain_, co.arg_);
 }
 
 weft_task *weft_spawn_(const weft_function_ *async, int64_t (*plain)(void *arg), void *arg) {
     const weft_task *parent = context.task;
     struct worker *worker = likely(parent) ? own_worker(parent->pool) : NULL;
     if (unlikely(!worker || !worker->pool->spawns_plainly || parent->priority != WEFT_PRIORITY_NORMAL))
-        return spawn_slowly(async, plain, arg);
+        return spawn_by_default(NULL, async, plain, arg);
     weft_task *task = task_new((weft_co){async, plain, arg}, worker->pool, WEFT_PRIORITY_NORMAL, 0);
     if (unlikely(!task)) return NULL;
     counter_add(&worker->counters.spawned, 1);
