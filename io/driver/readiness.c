@@ -25,7 +25,7 @@ enum {
     HOME_EVENTS = POLLIN | SUSPECT_EVENTS,
 };
 
-/* These take the interest with its lock held. */
+/* A function that is given an interest is called with its lock held. */
 
 static uint32_t wanted_events(const struct interest *interest) {
     uint32_t events = interest->home ? HOME_EVENTS : 0;
@@ -79,7 +79,10 @@ static struct io_request *take_answered(struct interest *interest, uint32_t even
 /* Completes the list once the lock is let go. After an error of `arm` nobody can stay: the others are woken
  * too, and meet it when they come back. */
 static void unlock_and_wake(struct interest *interest, struct io_request *list, uint32_t events, int error) {
-    if (unlikely(error)) list = take_answered(interest, events |= POLLERR, list);
+    if (unlikely(error)) {
+        events |= POLLERR;
+        list = take_answered(interest, events, list);
+    }
     lock_release(&interest->lock);
     for (struct io_request *next; list; list = next) {
         next = list->sibling;
@@ -158,6 +161,15 @@ static int64_t register_waiter(struct interest *interest, struct io_request *req
     return error == -EPERM ? (int64_t)(request->flags | POLLIN) : error;
 }
 
+/* The same for a drained request whose descriptor is at home here, with no system call. */
+static int64_t await_edge(struct interest *interest, struct io_request *request) {
+    bool has_missed_one = request->edges != interest->home->edges;
+    request->edges = interest->home->edges;
+    request->is_at_home = true;
+    if (likely(!has_missed_one)) add_waiter(interest, request);
+    return has_missed_one ? POLLIN : 0;
+}
+
 void readiness_await(struct io_request *request, uint32_t events, struct home *home) {
     weft_task *task = wait_task(request->wait);
     weft_pool *pool = task->pool;
@@ -174,16 +186,11 @@ void readiness_await(struct io_request *request, uint32_t events, struct home *h
     if (events != POLLIN) home = NULL;
     if (home) leave_if_elsewhere(home, poller, request->fd);
 
-    int64_t result = 0;
     lock_acquire(&interest->lock);
-    if (likely(is_drained && home && interest->home == home && interest->armed && !home->is_suspect)) {
-        request->is_at_home = true;
-        if (likely(request->edges == home->edges)) add_waiter(interest, request);
-        if (unlikely(request->edges != home->edges)) result = POLLIN;
-        request->edges = home->edges;
-    } else {
-        result = register_waiter(interest, request, home);
-    }
+    bool edges_tell_all =
+        is_drained && home && interest->home == home && interest->armed && !home->is_suspect;
+    int64_t result =
+        likely(edges_tell_all) ? await_edge(interest, request) : register_waiter(interest, request, home);
     unlock_and_wake(interest, NULL, 0, result < 0 ? (int)result : 0);
     if (unlikely(result)) wait_complete(request->wait, result);
     if (unlikely(pool && !own_worker(pool)) && !idle_has_lookout(&pool->idle)) pool_notify(pool);

@@ -11,7 +11,7 @@ enum {
     SHORTEST_TICK = 8, /* polls */
     LONGEST_TICK = 128,
     POLLS_IN_MEAN = 10,
-    LOOK_GAP_NS = 20000,
+    LOOK_GAP_NS = 20000, /* the least time between a busy worker's looks into the poller */
 };
 
 /* Ends a tick. The clock is read here, not for each poll. */
