@@ -25,6 +25,13 @@ enum {
     HOME_EVENTS = POLLIN | SUSPECT_EVENTS,
 };
 
+/* The request has waited, and is in no list any more. */
+static void finish(struct io_request *request, int64_t result) {
+    weft_pool *pool = wait_task(request->wait)->pool;
+    if (likely(pool)) trace_instant(pool, TRACE_IO, request->wait->kind->name, result);
+    wait_complete(request->wait, result);
+}
+
 /* A function that is given an interest is called with its lock held. */
 
 static uint32_t wanted_events(const struct interest *interest) {
@@ -86,10 +93,7 @@ static void unlock_and_wake(struct interest *interest, struct io_request *list, 
     lock_release(&interest->lock);
     for (struct io_request *next; list; list = next) {
         next = list->sibling;
-        uint32_t result = events & (list->flags | UNASKED_EVENTS);
-        weft_pool *pool = wait_task(list->wait)->pool;
-        if (likely(pool)) trace_instant(pool, TRACE_IO, list->wait->kind->name, result);
-        wait_complete(list->wait, result);
+        finish(list, events & (list->flags | UNASKED_EVENTS));
     }
 }
 
@@ -208,5 +212,5 @@ void readiness_cancel(struct io_request *request) {
     if (was_waiting) *place = request->sibling;
     int error = was_waiting && !interest->home ? arm(poller, interest, request->fd) : 0;
     unlock_and_wake(interest, NULL, 0, error);
-    if (was_waiting) wait_complete(request->wait, -ECANCELED);
+    if (was_waiting) finish(request, -ECANCELED);
 }

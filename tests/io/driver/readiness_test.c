@@ -3,6 +3,7 @@
 #include "tests/support/links.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/wait.h>
@@ -219,6 +220,27 @@ static void expect_no_timeout_after_a_stall(bool asks_for_cancel) {
 Test(readiness, a_stall_times_out_no_read_whose_bytes_came_in_time) {
     expect_no_timeout_after_a_stall(false);
     expect_no_timeout_after_a_stall(true);
+}
+
+static void *says_hello_later(void *stream) {
+    pause_for(WEFT_MS(20));
+    send(weft_stream_fd(stream), "hello", 5, 0);
+    return NULL;
+}
+
+Test(readiness, a_simulation_waits_for_a_reader_but_not_for_a_stream_that_is_only_registered) {
+    struct link link = link_open(LINK_UNIX);
+    weft_runtime *rt = simulation_of(1);
+    weft_sem *never = weft_sem_new(0);
+    weft_task *reader = START(rt, weft_read(link.reader, buf, sizeof buf));
+    cr_assert_eq(weft_wait(weft_sleep(WEFT_MS(1))), 0);
+    pthread_t writer;
+    cr_assert_eq(pthread_create(&writer, NULL, says_hello_later, link.writer), 0);
+    cr_assert(weft_wait(weft_join(reader)) == 5 && pthread_join(writer, NULL) == 0);
+    cr_assert(poller_is_active(rt->default_pool.poller));
+    cr_assert_eq(weft_wait(weft_sem_acquire(never)), -EDEADLK);
+    link_close(link);
+    cr_assert(weft_runtime_free(rt) == 0 && weft_sem_free(never) == 0);
 }
 
 Test(readiness, a_refusal_by_epoll_is_the_ops_error_and_loses_nothing) {
