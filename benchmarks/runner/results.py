@@ -1,5 +1,6 @@
 """Runs a row's entrants in turn, and compares their figures."""
 
+import random
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import comb
@@ -83,16 +84,16 @@ def summarise(row: Row, figure: Figure, runs: dict[Entrant, list[Figures]]) -> R
 def measure(row: Row, programs: Programs, repeats: int, outcome: Outcome) -> list[Result]:
     """Adds the row's results to the outcome, and returns them.
 
-    Each repeat runs every entrant, in the opposite order to the last, so that a drift in the machine's speed
-    falls on all alike. An entrant that fails once has no result.
+    Each repeat runs every entrant, forwards or backwards by lot, so that a drift in the machine's speed falls on
+    all alike. A strict alternation can fall in step with something that the machine does periodically. An entrant that fails once has no result.
     """
     runs: dict[Entrant, list[Figures]] = {
         entrant: []
         for entrant in row.entrants
         if entrant.program in programs and entrant.probe.tool in (None, *programs)
     }
-    for repeat in range(repeats * row.noise):
-        for entrant in list(runs)[:: -1 if repeat % 2 else 1]:
+    for _ in range(repeats * row.noise):
+        for entrant in list(runs)[:: random.choice((1, -1))]:
             try:
                 runs[entrant].append(entrant.probe(entrant.program, programs))
             except (Unavailable, Failed) as problem:

@@ -82,7 +82,7 @@ def task_rows(worker_counts: Sequence[int]) -> Iterator[Row]:
             # The targets are set for two workers. With any other number, Weft is only compared.
             wanted = targets if workers == 2 else dict.fromkeys(targets)
             row = versus(TASKS, name, workers, [TIME], Workload(name, workers), wanted)
-            yield replace(row, noise=3) if workers == 2 else row
+            yield replace(row, noise=9 if name == "spawn_many_main" else 3) if workers == 2 else row
     most = max(worker_counts)
     yield versus(TASKS, "idle_tasks", most, [MEMORY], Workload("idle_tasks", most), {"tokio": 1, "go": None})
 
