@@ -73,16 +73,12 @@ bool poller_is_active(const struct poller *poller) {
 }
 
 bool poller_has_waiters(struct poller *poller) {
-    bool found = false;
     for (size_t n = 0; n < SEGMENTS; n++) {
         struct interest *segment = atomic_load(&poller->segments[n]);
-        for (size_t i = 0; segment && !found && i < (size_t)FIRST_SEGMENT << n; i++) {
-            lock_acquire(&segment[i].lock);
-            found = segment[i].waiters;
-            lock_release(&segment[i].lock);
-        }
+        for (size_t i = 0; segment && i < (size_t)FIRST_SEGMENT << n; i++)
+            if (interest_has_waiters(&segment[i])) return true;
     }
-    return found;
+    return false;
 }
 
 bool poller_deliver(struct poller *poller, const struct poller_news *news) {

@@ -18,6 +18,14 @@ struct interest {
     struct home *home; /* if the descriptor has that here */
 };
 
+/* Takes the lock. */
+static inline bool interest_has_waiters(struct interest *interest) {
+    lock_acquire(&interest->lock);
+    bool found = interest->waiters;
+    lock_release(&interest->lock);
+    return found;
+}
+
 /* Segment n has the interests of the next FIRST_SEGMENT << n numbers, so that none ever moves. */
 enum { FIRST_SEGMENT = 64, SEGMENTS = 26 };
 

@@ -112,14 +112,6 @@ void readiness_deliver(struct poller *poller, int fd, uint32_t events) {
     unlock_and_wake(interest, woken, events, error);
 }
 
-static bool has_waiters(struct poller *poller, int fd) {
-    struct interest *interest = poller_interest(poller, fd);
-    lock_acquire(&interest->lock);
-    bool found = interest->waiters;
-    lock_release(&interest->lock);
-    return found;
-}
-
 void home_leave(struct home *home, int fd) {
     struct poller *poller = home->poller;
     if (!poller) return;
@@ -137,7 +129,8 @@ void home_leave(struct home *home, int fd) {
  * where it is. */
 static void leave_if_elsewhere(struct home *home, struct poller *poller, int fd) {
     if (likely(home->poller == poller) || !home->poller) return;
-    if (poller_is_inherited(home->poller) || !has_waiters(home->poller, fd)) home_leave(home, fd);
+    if (poller_is_inherited(home->poller) || !interest_has_waiters(poller_interest(home->poller, fd)))
+        home_leave(home, fd);
 }
 
 /* No note that a request took before can match the count from now on. */

@@ -7,7 +7,7 @@
 #include "runtime/base/error.h"
 #include "runtime/base/memory.h"
 #include "runtime/observe/trace.h"
-#include "runtime/task/context.h"
+#include "runtime/scheduler/schedule.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -66,11 +66,10 @@ bool uring_is_active(const struct uring *uring) {
 }
 
 bool uring_batch_send(struct io_request *request) {
-    const struct worker *worker = context.worker;
-    struct uring *uring = worker && worker->pool == context.task->pool ? worker->uring : NULL;
+    const struct worker *worker = own_worker(context.task->pool);
+    struct uring *uring = worker ? worker->uring : NULL;
     if (!uring) return false;
-    bool has_company =
-        ring_length(&worker->ring) || slot_is_full(&worker->lifo) || atomic_load(&uring->sends);
+    bool has_company = worker_queued(worker) || atomic_load(&uring->sends);
     if (!has_company || !lock_try(&uring->busy)) return false;
     struct io_uring_sqe *sqe = io_uring_get_sqe(&uring->ring);
     if (sqe) {

@@ -9,7 +9,7 @@ weft_worker_stats stats_of_worker(const struct worker *worker) {
         .parked = counter_read(&worker->counters.parked),
         .lifo_hits = counter_read(&worker->counters.lifo_hits),
         .global_batches = counter_read(&worker->counters.global_batches),
-        .queued = ring_length(&worker->ring) + (slot_is_full(&worker->lifo) ? 1 : 0),
+        .queued = worker_queued(worker),
     };
 }
 

@@ -5,7 +5,7 @@
 /* One task is this worker's next; any more are for the others too. */
 static void offer_surplus(struct worker *worker) {
     weft_pool *pool = worker->pool;
-    if (ring_length(&worker->ring) + (slot_is_full(&worker->lifo) ? 1 : 0) <= 1) return;
+    if (worker_queued(worker) <= 1) return;
     if (!idle_wants_wake(&pool->idle)) return;
     if (poller_is_active(pool->poller)) {
         if (crowding_is_full(worker, atomic_load(&worker->tick_start_ns))) return;

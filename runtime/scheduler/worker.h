@@ -49,6 +49,11 @@ struct worker { // NOLINT(clang-analyzer-optin.performance.Padding)
     int64_t poll_seen_ns; /* when it first saw the current poll; WEFT_FOREVER once that is reported */
 };
 
+/* Any thread. How many tasks are in its ring and its slot. */
+static inline unsigned worker_queued(const struct worker *worker) {
+    return ring_length(&worker->ring) + (slot_is_full(&worker->lifo) ? 1 : 0);
+}
+
 /* These are for the worker's own thread. A stop flag stops the worker once it is not 0; whoever sets it from
  * another thread then calls worker_unpark. */
 
